@@ -1,0 +1,59 @@
+//! Lists of integers, as people type and read them.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+/// Parses from `2,0,1`, `2 0 1`, `(2, 0, 1)`, `[2, 0, 1]` or `480x640x3`, and prints as a Python tuple.
+#[derive(Debug, Clone, PartialEq)]
+pub struct List<T>(pub Vec<T>);
+
+impl<T: FromStr<Err: Display>> FromStr for List<T> {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let unwrapped = |open, close| text.strip_prefix(open)?.strip_suffix(close);
+        let inner = unwrapped('(', ')').or_else(|| unwrapped('[', ']')).unwrap_or(text).trim();
+        if inner.is_empty() {
+            return Ok(Self(Vec::new()));
+        }
+        let mut items = Vec::new();
+        for field in inner.strip_suffix(',').unwrap_or(inner).split([',', 'x', 'X', '×']) {
+            if field.trim().is_empty() {
+                return Err("a number is missing between two separators".to_owned());
+            }
+            for word in field.split_whitespace() {
+                items.push(word.parse().map_err(|cause| format!("cannot read {word:?} as a whole number: {cause}"))?);
+            }
+        }
+        Ok(Self(items))
+    }
+}
+
+impl<T: Display> Display for List<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let items: Vec<String> = self.0.iter().map(T::to_string).collect();
+        f.pad(&format!("({}{})", items.join(", "), if items.len() == 1 { "," } else { "" }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::List;
+
+    #[test]
+    fn every_usual_spelling_reads_alike() {
+        for text in ["2,0,-1", "2 0 -1", " (2, 0, -1) ", "[2,0,-1,]", "2, 0,\t-1", "2x0X-1", "+2,0,-1"] {
+            assert_eq!(text.parse(), Ok(List(vec![2, 0, -1])), "{text}");
+        }
+        assert_eq!("(3,)".parse(), Ok(List(vec![3])));
+        assert_eq!("()".parse(), Ok(List::<i32>(vec![])));
+    }
+
+    #[test]
+    fn doubtful_lists_are_refused() {
+        for text in ["2,,1", ",", "(2,0", "[2,0)", "1.5", "two", "99999999999999999999"] {
+            assert!(text.parse::<List<isize>>().is_err(), "{text}");
+        }
+    }
+}

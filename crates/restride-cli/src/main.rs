@@ -1,0 +1,58 @@
+//! The `restride` command.
+
+mod bench;
+mod list;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+/// Moves N-dimensional arrays between layouts at the speed of memory.
+#[derive(Parser)]
+#[command(name = "restride", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// How many threads to use [default: RESTRIDE_NUM_THREADS, else OMP_NUM_THREADS, else all cores]
+    #[arg(long, global = true, value_name = "N")]
+    threads: Option<usize>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Measure speed on this machine
+    #[command(subcommand)]
+    Bench(bench::Bench),
+}
+
+fn main() -> ExitCode {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(help) if !help.use_stderr() || help.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => help.exit(),
+        Err(mistake) => {
+            // What is wrong, without the usage that follows it.
+            let text = mistake.to_string();
+            let lines = text.lines().map(str::trim).take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
+            let words: Vec<&str> = lines.filter(|line| !line.is_empty()).collect();
+            eprintln!("restride: {}", words.join(" ").trim_start_matches("error: "));
+            return ExitCode::from(2);
+        }
+    };
+    match run(arguments) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(refusal) => {
+            eprintln!("restride: {}", format!("{refusal:#}").replace(char::is_control, " "));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(Arguments { command, threads }: Arguments) -> Result<()> {
+    if let Some(count) = threads {
+        restride::set_num_threads(count)?;
+    }
+    match command {
+        Command::Bench(bench) => bench.run(),
+    }
+}

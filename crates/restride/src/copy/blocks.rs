@@ -1,0 +1,203 @@
+//! Cuts a copy into cache-sized blocks, and puts them in order.
+//!
+//! A block is a box that reads whole cache lines and writes runs of several. Blocks follow each other along the
+//! source for one *sweep*, which keeps reads sequential; sweeps follow each other along the destination, so that each
+//! run carries on where a run of the sweep before ended.
+
+use std::ops::Range;
+
+use super::isa::LINE;
+use super::problem::{CopyNest, DST, SRC};
+use crate::nest::{Loop, Nest};
+
+/// The sizes to aim for, in bytes.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Aims {
+    /// A block's runs in the source.
+    pub src_run: usize,
+    /// A block's runs in the destination.
+    pub dst_run: usize,
+    /// A whole block.
+    pub block: usize,
+    /// A slice of a block.
+    pub slice: usize,
+    /// The most runs in the destination that a sweep keeps open. Each may be on a page of its own.
+    pub open_runs: usize,
+}
+
+/// One block of a copy.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Block {
+    pub src: isize,
+    pub dst: isize,
+    /// An index into [`Blocks::shapes`].
+    pub shape: usize,
+    /// The number of its first run among those that a sweep keeps open.
+    pub first_run: usize,
+    /// Whether its source does not carry on from the block before.
+    pub starts_row: bool,
+}
+
+// The operands of the nest over blocks, after `DST` and `SRC`. The first two give the position along each cut axis.
+const CUTS: [usize; 2] = [2, 3];
+/// The position along the axis that is shared between sweeps.
+const SHARED: usize = 4;
+/// The position along the innermost loop.
+const INNERMOST: usize = 5;
+const FIRST_RUN: usize = 6;
+
+/// The blocks of a copy, which together hold each byte once.
+pub(super) struct Blocks {
+    /// The extents of a whole block.
+    extents: Vec<usize>,
+    /// The loops that a block holds part of, with the position and extent of their last block.
+    cuts: Vec<Cut>,
+    /// Positions from here on along the shared axis are past its end.
+    shared_end: isize,
+    nest: Nest<7>,
+    /// How many runs of the destination a sweep keeps open.
+    pub open_runs: usize,
+    /// What to add to a run's number for that of the run that usually follows it in the destination.
+    pub successor: usize,
+}
+
+struct Cut {
+    index: usize,
+    last_start: isize,
+    last_extent: usize,
+}
+
+impl Blocks {
+    pub fn new(copy: &CopyNest, aims: Aims) -> Self {
+        let extents = block_extents(copy, aims);
+        let mut loops: Vec<Loop<7>> = Vec::new();
+        let mut cuts = Vec::new();
+        for (index, (each, &extent)) in copy.loops.iter().zip(&extents).enumerate() {
+            let mut strides = [0; 7];
+            let count = each.extent.div_ceil(extent);
+            if count > 1 {
+                [strides[DST], strides[SRC]] = each.strides.map(|stride| stride * extent as isize);
+            }
+            if each.extent % extent != 0 {
+                // There is room: only the last axis that was widened on each side can be cut.
+                strides[CUTS[cuts.len()]] = 1;
+                cuts.push(Cut { index, last_start: count as isize - 1, last_extent: each.extent % extent });
+            }
+            loops.push(Loop { extent: count, strides });
+        }
+
+        let block = Nest::reduced(copy.boxed(&extents));
+        let mut open_runs = block.len() / block.dense_in(DST).1;
+        let continues_runs = loops.iter().position(|each| each.extent > 1);
+        let mut sweep = Vec::new();
+        // The first loop, in the destination's order, along which run numbers change, and by how much.
+        let within_block = continues_runs.and_then(|first| (first + 1..loops.len()).find(|&index| extents[index] > 1));
+        let mut successor = (within_block.unwrap_or(usize::MAX), 1);
+        let mut shared_end = isize::MAX;
+        let mut swept_bytes = block.dense_in(SRC).1;
+        for index in copy.order_in(SRC) {
+            let each = &mut loops[index];
+            let opens_runs = Some(index) != continues_runs;
+            let room = if opens_runs { aims.open_runs / open_runs } else { each.extent };
+            if each.extent == 1 {
+                continue;
+            } else if room < 2 || swept_bytes >= crate::knob("SWEEP", 4096) {
+                break;
+            }
+            let sweeps = each.extent.div_ceil(room);
+            let mut inner = Loop { extent: each.extent.div_ceil(sweeps), ..*each };
+            if sweeps > 1 {
+                shared_end = each.extent as isize;
+                inner.strides[SHARED] = 1;
+                each.strides = inner.strides.map(|stride| stride * inner.extent as isize);
+            }
+            each.extent = sweeps;
+            if opens_runs {
+                inner.strides[FIRST_RUN] = open_runs as isize;
+                if index < successor.0 {
+ successor = (index, open_runs);
+}
+                open_runs *= inner.extent;
+            }
+            swept_bytes *= inner.extent;
+            sweep.push(inner);
+            if sweeps > 1 {
+                break;
+            }
+        }
+
+        let mut nest = Nest::ordered(sweep.into_iter().chain(loops));
+        // Loops that carry on along the source all count as the innermost.
+        let mut row = block.dense_in(SRC).1;
+        for (level, each) in nest.loops.iter_mut().enumerate() {
+            if level > 0 && each.strides[SRC].unsigned_abs() != row {
+                break;
+            }
+            each.strides[INNERMOST] = 1;
+            row = each.strides[SRC].unsigned_abs().saturating_mul(each.extent);
+        }
+        Self { extents, cuts, shared_end, nest, open_runs, successor: successor.1 }
+    }
+
+    /// The extents of each shape of block, the whole one first. Bit `k` of a shape's index marks the end of cut `k`.
+    pub fn shapes(&self) -> impl Iterator<Item = Vec<usize>> {
+        (0..1 << self.cuts.len()).map(|shape: usize| {
+            let mut extents = self.extents.clone();
+            for (bit, cut) in self.cuts.iter().enumerate() {
+                if shape >> bit & 1 == 1 {
+                    extents[cut.index] = cut.last_extent;
+                }
+            }
+            extents
+        })
+    }
+
+    /// The number of places in the order. A few, past the end of the shared axis, hold no block.
+    pub fn places(&self) -> usize {
+        self.nest.len()
+    }
+
+    /// Whether consecutive blocks move down the source.
+    pub fn descends(&self) -> bool {
+        self.nest.loops.first().is_some_and(|each| each.strides[SRC] < 0)
+    }
+
+    /// The blocks at some of the places, with offsets from the start of the copy's nest.
+    #[inline(always)]
+    pub fn at(&self, places: Range<usize>) -> impl Iterator<Item = Block> {
+        let last_starts = [0, 1].map(|k| self.cuts.get(k).map_or(-1, |cut| cut.last_start));
+        self.nest.offsets_in(places).filter(|at| at[SHARED] < self.shared_end).map(move |at| Block {
+            src: at[SRC],
+            dst: at[DST],
+            shape: usize::from(at[CUTS[0]] == last_starts[0]) + 2 * usize::from(at[CUTS[1]] == last_starts[1]),
+            first_run: at[FIRST_RUN] as usize,
+            starts_row: at[INNERMOST] == 0,
+        })
+    }
+}
+
+fn block_extents(copy: &CopyNest, aims: Aims) -> Vec<usize> {
+    let mut extents = vec![1; copy.loops.len()];
+    let orders = [DST, SRC].map(|side| copy.order_in(side));
+    copy.widen(&mut extents, &orders[SRC], aims.src_run, even_cut);
+    copy.widen(&mut extents, &orders[DST], aims.dst_run, even_cut);
+    // Where the two runs share axes, the box is still small: lengthen both.
+    let mut runs = [aims.dst_run, aims.src_run];
+    let enough = copy.len().min(aims.block * 3 / 4);
+    while extents.iter().product::<usize>() < enough {
+        let side = if runs[DST] <= runs[SRC] * crate::knob("BIAS", 8) { DST } else { SRC };
+        runs[side] *= 2;
+        copy.widen(&mut extents, &orders[side], runs[side], even_cut);
+    }
+    extents
+}
+
+/// A cut of about `needed` that leaves no sliver at the end of the axis, and suits vectors.
+fn even_cut(whole: usize, needed: usize) -> usize {
+    if whole <= needed + needed / 2 {
+        return whole;
+    }
+    let granule = (needed / 4).clamp(1, LINE).next_power_of_two();
+    let granule = if needed <= LINE && needed.is_power_of_two() && needed >= 4 { needed.min(16).max(granule) } else { granule };
+    whole.div_ceil(whole.div_ceil(needed)).next_multiple_of(granule)
+}

@@ -1,0 +1,125 @@
+//! Primitives for x86-64 with AVX2.
+
+use std::arch::x86_64::*;
+
+use super::{Isa, Vector};
+
+#[derive(Clone, Copy)]
+pub(in crate::copy) struct Avx2(());
+
+impl Avx2 {
+    pub fn detect() -> Option<Self> {
+        is_x86_feature_detected!("avx2").then_some(Self(()))
+    }
+}
+
+impl Isa for Avx2 {
+    const NAME: &'static str = "AVX2";
+    type Wide = __m256i;
+    type Narrow = __m128i;
+
+    #[inline(always)]
+    fn enable(self, body: impl FnOnce()) {
+        #[target_feature(enable = "avx2")]
+        fn with_avx2(body: impl FnOnce()) {
+            body();
+        }
+        // SAFETY: `self` comes from `detect`.
+        unsafe { with_avx2(body) }
+    }
+
+    #[inline(always)]
+    fn prefetch(self, address: *const u8) {
+        // SAFETY: every x86-64 CPU has the instruction, and it never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    }
+
+    #[inline(always)]
+    fn fence(self) {
+        // SAFETY: every x86-64 CPU has the instruction.
+        unsafe { _mm_sfence() }
+    }
+}
+
+/// Both widths have the same instructions under other names.
+macro_rules! lane_wise_methods {
+    ($load:ident, $store:ident, $stream:ident, $pick:ident, $or:ident, $blend:ident, $($size:pat => $low:ident $high:ident),+) => {
+        #[inline(always)]
+        unsafe fn load(from: *const u8) -> Self {
+            // SAFETY: the caller's promise.
+            unsafe { $load(from.cast()) }
+        }
+
+        #[inline(always)]
+        unsafe fn store(self, to: *mut u8) {
+            // SAFETY: the caller's promise.
+            unsafe { $store(to.cast(), self) }
+        }
+
+        #[inline(always)]
+        unsafe fn stream(self, to: *mut u8) {
+            // SAFETY: the caller's promise, which includes alignment and the fence.
+            unsafe { $stream(to.cast(), self) }
+        }
+
+        #[inline(always)]
+        unsafe fn zip<const SIZE: usize>(self, other: Self) -> (Self, Self) {
+            // SAFETY: the caller has checked for AVX2.
+            unsafe { match SIZE { $($size => ($low(self, other), $high(self, other))),+ } }
+        }
+
+        #[inline(always)]
+        unsafe fn pick(self, indices: Self) -> Self {
+            // SAFETY: the caller has checked for AVX2.
+            unsafe { $pick(self, indices) }
+        }
+
+        #[inline(always)]
+        unsafe fn or(self, other: Self) -> Self {
+            // SAFETY: the caller has checked for AVX2.
+            unsafe { $or(self, other) }
+        }
+
+        #[inline(always)]
+        unsafe fn select(self, set: Self, clear: Self) -> Self {
+            // SAFETY: the caller has checked for AVX2.
+            unsafe { $blend(clear, set, self) }
+        }
+    };
+}
+
+impl Vector for __m128i {
+    const LANES: usize = 1;
+
+    lane_wise_methods!(
+        _mm_loadu_si128, _mm_storeu_si128, _mm_stream_si128, _mm_shuffle_epi8, _mm_or_si128, _mm_blendv_epi8,
+        1 => _mm_unpacklo_epi8 _mm_unpackhi_epi8,
+        2 => _mm_unpacklo_epi16 _mm_unpackhi_epi16,
+        4 => _mm_unpacklo_epi32 _mm_unpackhi_epi32,
+        _ => _mm_unpacklo_epi64 _mm_unpackhi_epi64
+    );
+}
+
+impl Vector for __m256i {
+    const LANES: usize = 2;
+
+    lane_wise_methods!(
+        _mm256_loadu_si256, _mm256_storeu_si256, _mm256_stream_si256, _mm256_shuffle_epi8, _mm256_or_si256, _mm256_blendv_epi8,
+        1 => _mm256_unpacklo_epi8 _mm256_unpackhi_epi8,
+        2 => _mm256_unpacklo_epi16 _mm256_unpackhi_epi16,
+        4 => _mm256_unpacklo_epi32 _mm256_unpackhi_epi32,
+        _ => _mm256_unpacklo_epi64 _mm256_unpackhi_epi64
+    );
+
+    #[inline(always)]
+    unsafe fn load_lanes(first: *const u8, second: *const u8) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { _mm256_loadu2_m128i(second.cast(), first.cast()) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_lanes(self, first: *mut u8, second: *mut u8) {
+        // SAFETY: the caller's promise.
+        unsafe { _mm256_storeu2_m128i(second.cast(), first.cast(), self) }
+    }
+}

@@ -1,0 +1,137 @@
+//! Instruction sets. Each supplies only primitives; the kernels are written once, over these traits.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+mod neon;
+mod portable;
+
+#[cfg(target_arch = "x86_64")]
+pub(super) use avx2::Avx2;
+#[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+pub(super) use neon::Neon;
+pub(super) use portable::Portable;
+
+/// The bytes in a lane, the part of a vector within which shuffles are cheap.
+pub(super) const LANE: usize = 16;
+/// The bytes in a cache line.
+pub(super) const LINE: usize = 64;
+/// The index that makes [`Vector::pick`] give zero.
+pub(super) const NO_BYTE: u8 = 0x80;
+
+/// How many of a cache's 16 banks, which successive lines take in turn, the given offsets fall into.
+pub(super) fn banks(offsets: impl Iterator<Item = isize>) -> usize {
+    let mut offsets = offsets.peekable();
+    let first = offsets.peek().copied().unwrap_or(0);
+    offsets.fold(0u16, |banks, offset| banks | 1 << ((offset - first) / LINE as isize & 15)).count_ones() as usize
+}
+
+/// A register of one or two lanes.
+///
+/// Every method needs the CPU to have the vector's instruction set, and its pointers to be valid for the bytes that
+/// it moves. None but `stream` needs alignment.
+pub(super) trait Vector: Copy + 'static {
+    const LANES: usize;
+    const BYTES: usize = Self::LANES * LANE;
+
+    unsafe fn load(from: *const u8) -> Self;
+    unsafe fn store(self, to: *mut u8);
+
+    /// Loads each lane from an address of its own. A vector of one lane ignores the second.
+    #[inline(always)]
+    unsafe fn load_lanes(first: *const u8, _second: *const u8) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::load(first) }
+    }
+
+    /// Stores each lane at an address of its own. A vector of one lane ignores the second.
+    #[inline(always)]
+    unsafe fn store_lanes(self, first: *mut u8, _second: *mut u8) {
+        // SAFETY: the caller's promise.
+        unsafe { self.store(first) }
+    }
+
+    /// Stores to an aligned address, past the cache if there is a way. [`Isa::fence`] must follow before any other
+    /// access to those bytes.
+    #[inline(always)]
+    unsafe fn stream(self, to: *mut u8) {
+        // SAFETY: the caller's promise.
+        unsafe { self.store(to) }
+    }
+
+    /// In each lane, alternates the `SIZE`-byte elements of both vectors: the low halves, then the high halves.
+    unsafe fn zip<const SIZE: usize>(self, other: Self) -> (Self, Self);
+    /// In each lane, the bytes at `indices`, which are below [`LANE`] or [`NO_BYTE`].
+    unsafe fn pick(self, indices: Self) -> Self;
+    unsafe fn or(self, other: Self) -> Self;
+    /// The bytes of `set` where `self` has 0xff, and those of `clear` where it has 0.
+    unsafe fn select(self, set: Self, clear: Self) -> Self;
+}
+
+/// An instruction set. Holding a value proves that the CPU has it.
+pub(super) trait Isa: Copy + Send + Sync + 'static {
+    const NAME: &'static str;
+    /// Whether [`Vector::pick`] is one instruction.
+    const PICKS_FAST: bool = true;
+    /// The widest vector.
+    type Wide: Vector;
+    /// A vector of one lane.
+    type Narrow: Vector;
+
+    /// Runs `body`, which must be marked `#[inline(always)]`, compiled for this instruction set.
+    #[inline(always)]
+    fn enable(self, body: impl FnOnce()) {
+        body();
+    }
+
+    /// Starts to load a cache line. Any address is allowed.
+    #[inline(always)]
+    fn prefetch(self, _address: *const u8) {}
+
+    /// Orders earlier [`Vector::stream`] stores before everything later.
+    #[inline(always)]
+    fn fence(self) {}
+}
+
+/// An instruction set that this CPU has, chosen at run time.
+#[derive(Clone, Copy)]
+pub(super) enum AnyIsa {
+    #[cfg(target_arch = "x86_64")]
+    Avx2(Avx2),
+    #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+    Neon(Neon),
+    Portable(Portable),
+}
+
+impl AnyIsa {
+    /// All that this CPU has, best first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        [
+            #[cfg(target_arch = "x86_64")]
+            Avx2::detect().map(Self::Avx2),
+            #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+            Neon::detect().map(Self::Neon),
+            Some(Self::Portable(Portable)),
+        ]
+        .into_iter()
+        .flatten()
+    }
+
+    pub fn best() -> Self {
+        Self::available().next().unwrap_or(Self::Portable(Portable))
+    }
+}
+
+/// Evaluates `$body` with `$isa` bound to the instruction set inside an [`AnyIsa`].
+macro_rules! with_isa {
+    ($any:expr, |$isa:ident| $body:expr) => {
+        match $any {
+            #[cfg(target_arch = "x86_64")]
+            AnyIsa::Avx2($isa) => $body,
+            #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+            AnyIsa::Neon($isa) => $body,
+            AnyIsa::Portable($isa) => $body,
+        }
+    };
+}
+pub(super) use with_isa;

@@ -1,0 +1,158 @@
+//! Plans: the reusable kind that callers hold, and the cache behind one-off copies.
+
+use std::cell::Cell;
+use std::fmt::{self, Debug, Display};
+use std::sync::Arc;
+
+use super::problem::{CopyNest, DST, SRC, copy_nest};
+use super::schedule::{Schedule, Tuning};
+use super::tile::copy_unplanned;
+use crate::dtype::Element;
+use crate::error::{Result, error};
+use crate::layout::Layout;
+use crate::threads::num_threads;
+
+/// Up to this many bytes, even looking a plan up costs more than it saves.
+const UNPLANNED_BYTES: usize = 256;
+/// A thread is woken only for this many bytes or more.
+const BYTES_PER_THREAD: usize = 512 << 10;
+/// How many plans each thread remembers.
+const CACHED_PLANS: usize = 32;
+
+// The most recently used comes first. Being per thread, it needs no lock, and so also survives `fork`.
+thread_local!(static CACHE: Cell<Vec<Arc<Planned>>> = Cell::default());
+
+/// A nest with its schedule, unless it is too small to need one.
+struct Planned {
+    nest: CopyNest,
+    schedule: Option<Schedule>,
+}
+
+impl Planned {
+    fn new(nest: CopyNest) -> Self {
+        let schedule = (nest.len() > UNPLANNED_BYTES).then(|| Schedule::new(&nest, Tuning::for_copy(&nest)));
+        Self { nest, schedule }
+    }
+
+    fn cached(nest: &CopyNest) -> Arc<Self> {
+        let mut plans = CACHE.try_with(Cell::take).unwrap_or_default();
+        match plans.iter().position(|plan| plan.nest == *nest) {
+            Some(index) => plans[..=index].rotate_right(1),
+            None => {
+                plans.truncate(CACHED_PLANS - 1);
+                plans.insert(0, Arc::new(Self::new(nest.clone())));
+            }
+        }
+        let plan = Arc::clone(&plans[0]);
+        _ = CACHE.try_with(|cache| cache.set(plans));
+        plan
+    }
+
+    /// # Safety
+    /// As for [`run_nest`].
+    unsafe fn run(&self, src: *const u8, dst: *mut u8) {
+        let Self { nest, schedule } = self;
+        // SAFETY: the caller's promise.
+        unsafe {
+            match schedule {
+                None => copy_unplanned(nest, src, dst),
+                Some(schedule) => {
+                    let worthwhile = nest.len() / BYTES_PER_THREAD;
+                    let threads = if worthwhile > 1 { worthwhile.min(num_threads()) } else { 1 };
+                    schedule.run(src.offset(nest.start[SRC]), dst.offset(nest.start[DST]), threads);
+                }
+            }
+        }
+    }
+}
+
+/// Copies a nest, planning it unless this thread has done so lately.
+///
+/// # Safety
+/// The nest's source bytes are readable from `src`. Its destination bytes are writable from `dst`, and overlap neither
+/// each other nor the source.
+pub(super) unsafe fn run_nest(nest: &CopyNest, src: *const u8, dst: *mut u8) {
+    // SAFETY: the caller's promise.
+    unsafe { if nest.len() <= UNPLANNED_BYTES { copy_unplanned(nest, src, dst) } else { Planned::cached(nest).run(src, dst) } }
+}
+
+/// A copy between two layouts of one shape, planned once and run on any number of buffers.
+///
+/// It prints what it chose, for people to read. After its first run on a thread, a run that stays on that thread
+/// allocates nothing.
+///
+/// ```
+/// use restride::{CopyPlan, Layout, Order};
+/// let rows = Layout::contiguous(&[2, 3], Order::C)?;
+/// let columns = Layout::contiguous(&[2, 3], Order::F)?;
+/// let plan = CopyPlan::new::<i32>(&rows, &columns)?;
+/// let mut out = [0; 6];
+/// plan.run(&[1, 2, 3, 4, 5, 6], &mut out)?;
+/// assert_eq!(out, [1, 4, 2, 5, 3, 6]);
+/// # Ok::<(), restride::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct CopyPlan {
+    planned: Arc<Planned>,
+    item_size: usize,
+    src: Buffer,
+    dst: Buffer,
+}
+
+/// What a layout needs of its buffer, in elements.
+#[derive(Clone, Copy)]
+struct Buffer {
+    len: usize,
+    origin: usize,
+}
+
+impl CopyPlan {
+    /// Plans a copy of elements of the size of `T`. The elements of `dst` must not overlap.
+    pub fn new<T: Element>(src: &Layout, dst: &Layout) -> Result<Self> {
+        Self::with_item_size(src, dst, size_of::<T>())
+    }
+
+    fn with_item_size(src: &Layout, dst: &Layout, item_size: usize) -> Result<Self> {
+        let dst_bytes = dst.to_bytes(item_size)?;
+        dst_bytes.check_no_overlap(item_size)?;
+        let nest = copy_nest(&src.to_bytes(item_size)?, &dst_bytes, item_size)?;
+        let [src, dst] = [src, dst].map(|layout| Buffer { len: layout.buffer_len(), origin: layout.origin() });
+        Ok(Self { planned: Arc::new(Planned::new(nest)), item_size, src, dst })
+    }
+
+    /// Copies from one buffer to the other. Each holds at least its layout's [`Layout::buffer_len`] elements. Gaps in
+    /// the destination keep their contents.
+    pub fn run<T: Element>(&self, src: &[T], dst: &mut [T]) -> Result<()> {
+        self.check(size_of::<T>(), src.len(), dst.len())?;
+        // SAFETY: the buffers hold their layouts, the borrows keep them apart, and `new` refused an overlapping `dst`.
+        unsafe { self.planned.run(src.as_ptr().add(self.src.origin).cast(), dst.as_mut_ptr().add(self.dst.origin).cast()) };
+        Ok(())
+    }
+
+    fn check(&self, item_size: usize, src_len: usize, dst_len: usize) -> Result<()> {
+        if item_size != self.item_size {
+            return Err(error!(Type, "the plan is for elements of {} bytes, not {item_size}", self.item_size));
+        }
+        for (name, needed, held) in [("source", self.src.len, src_len), ("destination", self.dst.len, dst_len)] {
+            if held < needed {
+                return Err(error!(Value, "the {name} needs {needed} elements, but its buffer holds {held}"));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Display for CopyPlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.planned.schedule {
+            Some(schedule) => write!(f, "{schedule}"),
+            None => f.write_str("a plain loop"),
+        }
+    }
+}
+
+impl Debug for CopyPlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "CopyPlan({self})")
+    }
+}

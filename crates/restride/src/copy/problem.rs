@@ -1,0 +1,85 @@
+//! A copy, reduced to a nest over single bytes.
+//!
+//! The bytes of an element are one more axis, so the engine never sees an element size: a row that is contiguous on
+//! both sides is just a large element.
+
+use smallvec::SmallVec;
+
+use crate::error::{Result, Tuple, error};
+use crate::layout::Layout;
+use crate::nest::{Loop, Nest};
+
+/// The destination's place among the operands. It comes first, so loops are sorted by its strides.
+pub(crate) const DST: usize = 0;
+/// The source's place among the operands.
+pub(crate) const SRC: usize = 1;
+
+pub(crate) type CopyNest = Nest<2>;
+
+/// Indices into the loops of a nest.
+pub(crate) type LoopOrder = SmallVec<[usize; 8]>;
+
+/// The nest that copies between two layouts whose strides count bytes.
+pub(crate) fn copy_nest(src: &Layout, dst: &Layout, item_size: usize) -> Result<CopyNest> {
+    if src.shape() != dst.shape() {
+        let (from, to) = (Tuple(src.shape()), Tuple(dst.shape()));
+        return Err(error!(Value, "cannot copy an array of shape {from} into one of shape {to}"));
+    }
+    crate::layout::check_size(dst.shape(), item_size)?;
+    let axes = (0..dst.shape().len()).rev();
+    let axes = axes.map(|axis| Loop { extent: dst.shape()[axis], strides: [dst.strides()[axis], src.strides()[axis]] });
+    Ok(Nest::reduced(std::iter::once(Loop { extent: item_size, strides: [1, 1] }).chain(axes)))
+}
+
+impl CopyNest {
+    /// The bytes that are contiguous on both sides, and the loops outside them.
+    pub fn pieces(&self) -> (usize, &[Loop<2>]) {
+        match self.loops.split_first() {
+            Some((first, rest)) if first.strides == [1, 1] => (first.extent, rest),
+            _ => (1, &self.loops),
+        }
+    }
+
+    /// The loops from fastest to slowest in one operand's memory, with those that broadcast it last.
+    pub fn order_in(&self, operand: usize) -> LoopOrder {
+        let mut order: LoopOrder = (0..self.loops.len()).collect();
+        order.sort_by_key(|&index| self.loops[index].strides[operand].unsigned_abs().wrapping_sub(1));
+        order
+    }
+
+    /// The fastest loops of one operand, as far as they cover its memory without gaps, and the bytes that they cover.
+    pub fn dense_in(&self, operand: usize) -> (LoopOrder, usize) {
+        let mut bytes = 1;
+        let mut order = self.order_in(operand);
+        let dense = order.iter().map(|&index| self.loops[index]).take_while(|each| {
+            let follows = each.strides[operand].unsigned_abs() == bytes;
+            bytes *= if follows { each.extent } else { 1 };
+            follows
+        });
+        order.truncate(dense.count());
+        (order, bytes)
+    }
+
+    /// Widens the box `extents` along `order` until it holds `wanted` indices of those loops, or all of them.
+    ///
+    /// It moves to a loop only once the one before is whole. `cut(extent, needed)` says how much of the last to take.
+    pub fn widen(&self, extents: &mut [usize], order: &[usize], wanted: usize, cut: impl Fn(usize, usize) -> usize) {
+        let mut held = 1;
+        for &index in order {
+            if held >= wanted {
+                return;
+            }
+            let whole = self.loops[index].extent;
+            extents[index] = extents[index].max(cut(whole, wanted.div_ceil(held)).min(whole));
+            if extents[index] < whole {
+                return;
+            }
+            held *= whole;
+        }
+    }
+
+    /// The loops cut down to a box.
+    pub fn boxed(&self, extents: &[usize]) -> impl Iterator<Item = Loop<2>> {
+        self.loops.iter().zip(extents).map(|(each, &extent)| Loop { extent, ..*each })
+    }
+}

@@ -1,0 +1,81 @@
+//! Writes the stage out to the destination.
+
+use super::isa::{Isa, LINE, Vector};
+use super::seams::OpenRuns;
+
+/// Part of a run of the destination, at least a line long.
+pub(super) struct Segment {
+    /// Where it starts within its block.
+    pub dst: isize,
+    /// Where it starts within the stage.
+    pub stage: u32,
+    pub len: u32,
+    /// The run's number within its block.
+    pub run: u32,
+    pub starts_run: bool,
+    pub ends_run: bool,
+}
+
+impl Segment {
+    /// Writes the segment with plain stores.
+    ///
+    /// # Safety
+    /// The CPU has `V`. `stage` holds the segment's slice, and its block's bytes are writable from `dst`.
+    #[inline(always)]
+    pub unsafe fn store<V: Vector>(&self, stage: *const u8, dst: *mut u8) {
+        let len = self.len as usize;
+        // SAFETY: the caller's promise. A segment is at least a line long, and each line starts at most `LINE` before
+        // its end.
+        unsafe {
+            let (from, to) = (stage.add(self.stage as usize), dst.offset(self.dst));
+            let (mut next, mut aligned) = (0, LINE - to.addr() % LINE);
+            while next < len {
+                let start = next.min(len - LINE);
+                for at in (0..LINE).step_by(V::BYTES) {
+                    V::load(from.add(start + at)).store(to.add(start + at));
+                }
+                (next, aligned) = (aligned, aligned + LINE);
+            }
+        }
+    }
+
+    /// Streams the lines that end in the segment, and hands the partial ones at the ends of its run to `runs`.
+    ///
+    /// # Safety
+    /// As for [`Self::store`] and [`OpenRuns::start`]. A line before and a line after the stage are readable.
+    #[inline(always)]
+    pub unsafe fn stream<I: Isa>(&self, isa: I, stage: *const u8, dst: *mut u8, runs: OpenRuns) {
+        // SAFETY: the caller's promise. The streamed lines are aligned and lie inside the run: only a segment that
+        // follows another, which is at least a line long, reaches back before its own start.
+        unsafe {
+            let start = dst.offset(self.dst);
+            let skew = start.addr() % LINE;
+            let (mut from, mut to) = (stage.add(self.stage as usize).sub(skew), start.wrapping_sub(skew));
+            let mut left = skew + self.len as usize;
+            if self.starts_run && skew != 0 {
+                runs.start(isa, self.run as usize, start, from);
+                (from, to, left) = (from.add(LINE), to.wrapping_add(LINE), left - LINE);
+            }
+            // The usual segment has seven whole lines, or eight.
+            stream_lines::<I::Wide, 7>(&mut from, &mut to, &mut left);
+            stream_lines::<I::Wide, 1>(&mut from, &mut to, &mut left);
+            if self.ends_run && left != 0 {
+                runs.end(isa, self.run as usize, to.add(left), from);
+            }
+        }
+    }
+}
+
+/// Streams `LINES` lines at a time while `left` bytes, which must be valid on both sides, hold that many.
+#[inline(always)]
+unsafe fn stream_lines<V: Vector, const LINES: usize>(from: &mut *const u8, to: &mut *mut u8, left: &mut usize) {
+    while *left >= LINES * LINE {
+        // SAFETY: the caller's promise; `to` starts a line.
+        unsafe {
+            for vector in 0..LINES * LINE / V::BYTES {
+                V::load(from.add(vector * V::BYTES)).stream(to.add(vector * V::BYTES));
+            }
+            (*from, *to, *left) = (from.add(LINES * LINE), to.add(LINES * LINE), *left - LINES * LINE);
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Cuts a block into slices, which pass through the stage one at a time.
+//!
+//! The stage is a buffer in which a slice is put in the destination's order before it is written out. It must stay in
+//! the first-level cache: a store that misses holds up every streaming store behind it.
+
+use super::isa::{LANE, LINE};
+use super::problem::{CopyNest, DST, SRC};
+use super::segment::Segment;
+use super::tile::STEP_BYTES;
+use crate::nest::{Loop, Nest};
+
+// The operands of a nest from the stage to the destination, after `DST`.
+const STAGE: usize = 1;
+const RUN: usize = 2;
+
+/// A box within a block.
+pub(super) struct Slice {
+    /// Where its source starts within the block.
+    pub src: isize,
+    /// How to write it out of the stage. Empty if it is not staged.
+    pub segments: Vec<Segment>,
+}
+
+/// The slices of one shape of block.
+pub(super) struct Slicing {
+    /// The copy of any slice from the source to the stage, or to the destination if it is not staged.
+    pub fill: CopyNest,
+    pub slices: Vec<Slice>,
+    /// The bytes of stage that a slice takes: whole lines.
+    pub stage_bytes: usize,
+}
+
+impl Slicing {
+    /// The whole block, straight to the destination.
+    pub fn unstaged(block: &CopyNest) -> Self {
+        Self { fill: block.clone(), slices: vec![Slice { src: 0, segments: Vec::new() }], stage_bytes: 0 }
+    }
+
+    /// Slices of about `bytes`, or `None` if their runs in the destination would be shorter than a line.
+    pub fn staged(block: &CopyNest, bytes: usize) -> Option<Self> {
+        let extents = slice_extents(block, bytes);
+        let inside_block_run = block.dense_in(DST).0.len();
+        let mut fill = Vec::new();
+        let mut write_out = Vec::new();
+        let (mut stage_stride, mut run_stride, mut dense) = (1, 1, true);
+        for (index, (each, &extent)) in block.loops.iter().zip(&extents).enumerate() {
+            if dense && each.strides[DST] != stage_stride as isize {
+                // An odd number of lines spreads the runs over the sets of the cache.
+                (stage_stride, dense) = ((usize::div_ceil(stage_stride, LINE) | 1) * LINE, false);
+            }
+            let opens_runs = index >= inside_block_run;
+            fill.push(Loop { extent, strides: [stage_stride as isize, each.strides[SRC]] });
+            write_out.push(Loop { extent, strides: [each.strides[DST], stage_stride as isize, if opens_runs { run_stride } else { 0 }] });
+            stage_stride *= extent;
+            run_stride *= if opens_runs { each.extent as isize } else { 1 };
+        }
+
+        // Every slice fills the stage with a box of the same size, and writes out only the part that is its own.
+        let counts: Vec<usize> = block.loops.iter().zip(&extents).map(|(each, &extent)| each.extent.div_ceil(extent)).collect();
+        let slice = |mut number: usize| {
+            let (mut src, mut start, mut own) = (0, [0; 3], write_out.clone());
+            for ((each, own), &count) in block.loops.iter().zip(&mut own).zip(&counts) {
+                let [first, end] = [0, 1].map(|next| (number % count + next) * each.extent / count);
+                let filled_from = first.min(each.extent - own.extent);
+                src += filled_from as isize * each.strides[SRC];
+                start[DST] += first as isize * own.strides[DST];
+                start[RUN] += first as isize * own.strides[RUN];
+                start[STAGE] += (first - filled_from) as isize * own.strides[STAGE];
+                own.extent = end - first;
+                number /= count;
+            }
+            Some(Slice { src, segments: segments(Nest { start, ..Nest::reduced(own) })? })
+        };
+        let slices = (0..counts.iter().product()).map(slice).collect::<Option<_>>()?;
+        Some(Self { fill: Nest::reduced(fill), slices, stage_bytes: stage_stride.next_multiple_of(LINE) })
+    }
+}
+
+/// A lane of the source, and as much of the destination's order as makes up `bytes`.
+fn slice_extents(block: &CopyNest, bytes: usize) -> Vec<usize> {
+    let mut extents = vec![1; block.loops.len()];
+    let cut = |whole: usize, needed: usize| {
+        let even = whole.div_ceil(whole.div_ceil(needed));
+        if needed <= LANE { needed } else { even.next_multiple_of(LANE) }
+    };
+    block.widen(&mut extents, &block.order_in(SRC), LANE, cut);
+    for (index, each) in block.loops.iter().enumerate() {
+        let others = extents.iter().product::<usize>() / extents[index];
+        let needed = (bytes / others).max(1);
+        extents[index] = extents[index].max(if each.extent <= needed + needed / 2 { each.extent } else { cut(each.extent, needed) });
+        if extents[index] < each.extent {
+            break;
+        }
+    }
+    extents
+}
+
+/// The runs of a nest from the stage to the destination, in parts about as long as a kernel's step.
+fn segments(mut runs: Nest<3>) -> Option<Vec<Segment>> {
+    let run_bytes = runs.loops.first().filter(|run| run.strides == [1, 1, 0] && run.extent >= LINE)?.extent;
+    runs.loops.remove(0);
+    let parts = (run_bytes / STEP_BYTES).max(1);
+    let boundary = |part: usize| if part == parts { run_bytes } else { part * run_bytes / parts / LINE * LINE };
+    let segments = runs.offsets().flat_map(|at| {
+        (0..parts).map(move |part| Segment {
+            dst: at[DST] + boundary(part) as isize,
+            stage: (at[STAGE] as usize + boundary(part)) as u32,
+            len: (boundary(part + 1) - boundary(part)) as u32,
+            run: at[RUN] as u32,
+            starts_run: part == 0,
+            ends_run: part + 1 == parts,
+        })
+    });
+    Some(segments.collect())
+}

@@ -1,0 +1,89 @@
+//! Strategies for moving one cache-sized block, and the table that chooses among them.
+
+mod pieces;
+mod shuffle;
+mod transpose;
+
+pub(super) use pieces::copy_unplanned;
+pub(super) use transpose::transposed;
+
+use super::errands::Errands;
+use super::isa::Isa;
+use super::problem::CopyNest;
+
+/// About how many bytes a step moves. Other work is slipped in between steps, so they are short.
+pub(super) const STEP_BYTES: usize = 512;
+
+/// Copies one nest, whose destination strides are positive.
+pub(super) trait Tile: Send + Sync {
+    /// # Safety
+    /// The nest's source bytes are readable from `src`, and its destination bytes writable from `dst`. No others are
+    /// touched.
+    unsafe fn run(&self, src: *const u8, dst: *mut u8);
+
+    /// # Safety
+    /// As for [`Self::run`], for each slice, and [`Errands::run_between`].
+    unsafe fn run_with(&self, errands: &mut Errands<'_>);
+}
+
+/// The inner loop of a strategy, with its tables.
+trait Kernel<I>: Send + Sync + 'static {
+    type Step: Send + Sync;
+
+    /// # Safety
+    /// As for [`Tile::run`]. The CPU has `I`, and `step` was made for this kernel.
+    unsafe fn run_step(&self, src: *const u8, dst: *mut u8, step: &Self::Step);
+}
+
+struct Stepped<I, K: Kernel<I>> {
+    isa: I,
+    kernel: K,
+    steps: Vec<K::Step>,
+}
+
+/// `steps`, of which there is at least one, together copy the nest. Two may write the same value to one byte.
+fn tile<I: Isa, K: Kernel<I>>(isa: I, kernel: K, steps: Vec<K::Step>) -> Box<dyn Tile> {
+    Box::new(Stepped { isa, kernel, steps })
+}
+
+impl<I: Isa, K: Kernel<I>> Tile for Stepped<I, K> {
+    unsafe fn run(&self, src: *const u8, dst: *mut u8) {
+        self.isa.enable(
+            #[inline(always)]
+            move || {
+                for step in &self.steps {
+                    // SAFETY: the caller's promise; `self.isa` proves that the CPU has `I`.
+                    unsafe { self.kernel.run_step(src, dst, step) }
+                }
+            },
+        );
+    }
+
+    unsafe fn run_with(&self, errands: &mut Errands<'_>) {
+        self.isa.enable(
+            #[inline(always)]
+            // SAFETY: as in `run`.
+            move || unsafe {
+                errands.run_between(self.isa, &self.steps, #[inline(always)] |src, dst, step| self.kernel.run_step(src, dst, step));
+            },
+        );
+    }
+}
+
+/// A name, and a builder that gives `None` for a nest that the strategy does not suit.
+pub(super) type Strategy<I> = (&'static str, fn(I, &CopyNest) -> Option<Box<dyn Tile>>);
+
+/// The strategies, best first. The last takes any nest.
+pub(super) fn strategies<I: Isa>() -> [Strategy<I>; 4] {
+    [
+        ("contiguous runs", pieces::runs),
+        ("tiled transpose", transpose::build),
+        ("narrow axes", shuffle::build),
+        ("general strides", pieces::any),
+    ]
+}
+
+/// Where windows of `width` start so as to cover `0..len` and stay inside it: the last may overlap the one before.
+pub(super) fn window_starts(len: usize, width: usize) -> impl Iterator<Item = usize> + Clone {
+    (0..len).step_by(width).map(move |start| start.min(len - width))
+}

@@ -1,0 +1,159 @@
+//! Byte shuffles, for axes too narrow to fill a vector: colour channels, axes of 2, reversed rows.
+//!
+//! A *cell* is a small box whose bytes form runs of at least a lane on both sides. Each lane of its destination is
+//! put together from a few windows on its source, and the same recipes serve every cell of the nest.
+
+use std::ops::Range;
+
+use super::{Kernel, STEP_BYTES, Tile, tile, window_starts};
+use crate::copy::isa::{Isa, LANE, NO_BYTE, Vector};
+use crate::copy::problem::{CopyNest, DST, SRC};
+use crate::nest::{Loop, Nest};
+
+const MAX_CELL_BYTES: usize = 1024;
+
+/// One lane's worth of source, and where its bytes go in a lane of the destination.
+#[derive(Clone, Copy)]
+struct Window {
+    src: isize,
+    /// The same indices twice, for vectors of two lanes.
+    indices: [[u8; LANE]; 2],
+}
+
+/// How to make one lane of a cell's destination.
+struct Recipe {
+    dst: isize,
+    windows: Vec<Window>,
+}
+
+pub(super) fn build<I: Isa>(isa: I, nest: &CopyNest) -> Option<Box<dyn Tile>> {
+    let extents = cell_extents(nest)?;
+    let cell = Nest::reduced(nest.boxed(&extents));
+    let mut recipes = recipes(&cell);
+    let most = recipes.iter().map(|recipe| recipe.windows.len()).max()?;
+    // A window costs about as much as moving a piece, spread over the lanes of a vector.
+    let pieces = cell.len() / nest.pieces().0;
+    if !I::PICKS_FAST || most * recipes.len() >= pieces * I::Wide::LANES.min(crate::knob("SHUF", 1)) {
+        return None;
+    }
+    let cells = cell_offsets(nest, &extents, I::Wide::LANES);
+    let per_step = (STEP_BYTES / cell.len()).max(8).next_multiple_of(I::Wide::LANES);
+    let steps = (0..cells.len()).step_by(per_step).map(|first| first..cells.len().min(first + per_step)).collect();
+    macro_rules! first_that_fits {
+        ($($count:literal)+) => {
+            $(if most <= $count {
+                for Recipe { windows, .. } in &mut recipes {
+                    windows.resize($count, Window { indices: [[NO_BYTE; LANE]; 2], ..windows[0] });
+                }
+                return Some(tile(isa, Shuffle::<$count> { recipes, cells }, steps));
+            })+
+        };
+    }
+    first_that_fits!(1 2 3 4 5 6 8 10 12 15);
+    None
+}
+
+fn cell_extents(nest: &CopyNest) -> Option<Vec<usize>> {
+    let mut extents = vec![1; nest.loops.len()];
+    for side in [DST, SRC] {
+        let (dense, bytes) = nest.dense_in(side);
+        if bytes < LANE {
+            return None;
+        }
+        nest.widen(&mut extents, &dense, LANE, |_, needed| needed);
+    }
+    // Runs that are a whole number of lanes waste no work on overlap.
+    let cut = nest.dense_in(DST).0.into_iter().find(|&index| extents[index] < nest.loops[index].extent);
+    if let Some(index) = cut {
+        let Loop { extent, strides } = nest.loops[index];
+        let even = extents[index].next_multiple_of(LANE >> strides[DST].trailing_zeros().min(LANE.ilog2()));
+        if even <= extent && extents.iter().product::<usize>() / extents[index] * even <= MAX_CELL_BYTES {
+            extents[index] = even;
+        }
+    }
+    (extents.iter().product::<usize>() <= MAX_CELL_BYTES).then_some(extents)
+}
+
+fn recipes(cell: &CopyNest) -> Vec<Recipe> {
+    let bytes: Vec<[isize; 2]> = cell.offsets().collect();
+    let mut readable: Vec<isize> = bytes.iter().map(|offsets| offsets[SRC]).collect();
+    readable.sort_unstable();
+    // The latest window that holds `byte` and reads nothing outside the cell.
+    let window_on = |byte: isize| {
+        let beyond = (1..LANE as isize).take_while(|ahead| readable.binary_search(&(byte + ahead)).is_ok()).count();
+        byte + 1 + beyond as isize - LANE as isize
+    };
+    let recipe = |lane: &[[isize; 2]]| {
+        let mut wanted: Vec<(isize, usize)> = lane.iter().map(|offsets| offsets[SRC]).zip(0..).collect();
+        wanted.sort_unstable();
+        let mut windows: Vec<Window> = Vec::new();
+        for (byte, position) in wanted {
+            if windows.last().is_none_or(|window| byte >= window.src + LANE as isize) {
+                windows.push(Window { src: window_on(byte), indices: [[NO_BYTE; LANE]; 2] });
+            }
+            if let Some(Window { src, indices }) = windows.last_mut() {
+                indices.iter_mut().for_each(|indices| indices[position] = (byte - *src) as u8);
+            }
+        }
+        Recipe { dst: lane[0][DST], windows }
+    };
+    let runs = bytes.chunks(cell.dense_in(DST).1);
+    runs.flat_map(|run| window_starts(run.len(), LANE).map(|start| recipe(&run[start..][..LANE]))).collect()
+}
+
+/// Where each cell starts, with the last repeated until they fill whole vectors.
+fn cell_offsets(nest: &CopyNest, extents: &[usize], lanes: usize) -> Vec<[isize; 2]> {
+    let mut cells = vec![nest.start];
+    for (each, &extent) in nest.loops.iter().zip(extents) {
+        let moved = |start: usize| cells.iter().map(move |cell| [DST, SRC].map(|side| cell[side] + start as isize * each.strides[side]));
+        cells = window_starts(each.extent, extent).flat_map(moved).collect();
+    }
+    cells.resize(cells.len().next_multiple_of(lanes), cells[cells.len() - 1]);
+    cells
+}
+
+struct Shuffle<const WINDOWS: usize> {
+    /// Each has `WINDOWS` windows.
+    recipes: Vec<Recipe>,
+    cells: Vec<[isize; 2]>,
+}
+
+impl<const WINDOWS: usize> Shuffle<WINDOWS> {
+    /// # Safety
+    /// As for [`Tile::run`]. `cells` are some of `self.cells`, and `recipe` is one of `self.recipes`.
+    #[inline(always)]
+    unsafe fn follow<I: Isa>(recipe: &Recipe, cells: &[[isize; 2]], src: *const u8, dst: *mut u8) {
+        let windows = &recipe.windows[..WINDOWS];
+        // SAFETY: `recipes` keeps every window and every lane of the destination inside a cell, and `cell_offsets`
+        // keeps every cell inside the nest.
+        unsafe {
+            let mut picks = [(src, I::Wide::load(windows[0].indices.as_ptr().cast())); WINDOWS];
+            for (pick, window) in picks.iter_mut().zip(windows) {
+                *pick = (src.wrapping_offset(window.src), I::Wide::load(window.indices.as_ptr().cast()));
+            }
+            let dst = dst.wrapping_offset(recipe.dst);
+            for pair in cells.chunks_exact(I::Wide::LANES) {
+                let (first, second) = (pair[0], pair[I::Wide::LANES - 1]);
+                let mut lanes = picks[0].1;
+                for (k, &(from, indices)) in picks.iter().enumerate() {
+                    let picked = I::Wide::load_lanes(from.wrapping_offset(first[SRC]), from.wrapping_offset(second[SRC])).pick(indices);
+                    lanes = if k == 0 { picked } else { lanes.or(picked) };
+                }
+                lanes.store_lanes(dst.wrapping_offset(first[DST]), dst.wrapping_offset(second[DST]));
+            }
+        }
+    }
+}
+
+impl<I: Isa, const WINDOWS: usize> Kernel<I> for Shuffle<WINDOWS> {
+    type Step = Range<usize>;
+
+    #[inline(always)]
+    unsafe fn run_step(&self, src: *const u8, dst: *mut u8, step: &Range<usize>) {
+        let cells = &self.cells[step.clone()];
+        for recipe in &self.recipes {
+            // SAFETY: the caller's promise.
+            unsafe { Self::follow::<I>(recipe, cells, src, dst) }
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Transposes squares of elements in registers.
+//!
+//! *Columns* are the elements that are contiguous in the source, and *rows* those that are contiguous in the
+//! destination. Either may merge several axes, since each row and column finds its other side through a table.
+
+use std::marker::PhantomData;
+
+use super::{Kernel, STEP_BYTES, Tile, tile, window_starts};
+use crate::copy::isa::{Isa, LANE, LINE, Vector};
+use crate::copy::problem::{CopyNest, DST, SRC};
+use crate::nest::{Loop, Nest};
+
+pub(super) fn build<I: Isa>(isa: I, nest: &CopyNest) -> Option<Box<dyn Tile>> {
+    match nest.pieces().0 {
+        1 => build_sized::<I, 1, 16, 1>(isa, nest),
+        2 => build_sized::<I, 2, 8, 1>(isa, nest),
+        4 => build_sized::<I, 4, 4, 1>(isa, nest),
+        8 => build_sized::<I, 8, 2, 2>(isa, nest),
+        16 => build_sized::<I, 16, 1, 4>(isa, nest),
+        _ => None,
+    }
+}
+
+/// `SIDE` elements of `SIZE` bytes fill a lane. A step stores `DEPTH` vectors to each column if there are enough rows.
+fn build_sized<I: Isa, const SIZE: usize, const SIDE: usize, const DEPTH: usize>(
+    isa: I,
+    nest: &CopyNest,
+) -> Option<Box<dyn Tile>> {
+    let wide = SIDE * I::Wide::LANES;
+    let matrix = Matrices::find(nest, [SIDE, wide, wide * DEPTH])?;
+    Some(if matrix.rows.len() >= wide * DEPTH {
+        Transpose::<I::Wide, SIZE, SIDE, DEPTH>::tile(isa, matrix)
+    } else if matrix.rows.len() >= wide {
+        Transpose::<I::Wide, SIZE, SIDE, 1>::tile(isa, matrix)
+    } else {
+        Transpose::<I::Narrow, SIZE, SIDE, 1>::tile(isa, matrix)
+    })
+}
+
+/// A nest seen as a stack of matrices.
+struct Matrices {
+    /// The source offset of each row.
+    rows: Vec<isize>,
+    /// The destination offset of each column.
+    columns: Vec<isize>,
+    stack: CopyNest,
+}
+
+impl Matrices {
+    /// `heights` are the numbers of rows that the kernels take, rising. The first is also the fewest columns.
+    fn find(nest: &CopyNest, heights: [usize; 3]) -> Option<Self> {
+        let (size, loops) = nest.pieces();
+        let mut stack = Nest { start: nest.start, ..Nest::ordered(loops.iter().copied()) };
+        let mut sides: [CopyNest; 2] = [Nest::ordered([]), Nest::ordered([])];
+        // An axis may continue both sides, so they take turns, the most urgent need first.
+        let needs = [(DST, heights[0]), (SRC, heights[0]), (DST, heights[2]), (SRC, LINE / size), (DST, usize::MAX), (SRC, usize::MAX)];
+        for (side, wanted) in needs {
+            while sides[side].len() < wanted {
+                let stride = size * sides[side].len();
+                let continues = |each: &Loop<2>| each.strides[side].unsigned_abs() == stride;
+                let Some(index) = stack.loops.iter().position(continues) else { break };
+                if stack.loops[index].strides[side] < 0 {
+                    stack.reverse(index);
+                }
+                sides[side].loops.push(stack.loops.remove(index));
+            }
+        }
+        if sides.iter().any(|side| side.len() < heights[0].max(2)) {
+            return None;
+        }
+        let rows = sides[DST].offsets().map(|offsets| offsets[SRC]).collect();
+        let columns = sides[SRC].offsets().map(|offsets| offsets[DST]).collect();
+        Some(Self { rows, columns, stack })
+    }
+}
+
+/// Some rows of one matrix, across some strips.
+struct Step {
+    src: isize,
+    dst: isize,
+    row: u32,
+    first_strip: u32,
+    end_strip: u32,
+}
+
+/// `SIDE` neighbouring columns.
+struct Strip<const SIDE: usize> {
+    src: isize,
+    dst: [isize; SIDE],
+}
+
+struct Transpose<V, const SIZE: usize, const SIDE: usize, const DEPTH: usize> {
+    rows: Vec<isize>,
+    strips: Vec<Strip<SIDE>>,
+    vector: PhantomData<fn(V)>,
+}
+
+impl<V: Vector, const SIZE: usize, const SIDE: usize, const DEPTH: usize> Transpose<V, SIZE, SIDE, DEPTH> {
+    const HEIGHT: usize = SIDE * V::LANES * DEPTH;
+
+    fn tile(isa: impl Isa, Matrices { rows, columns, stack }: Matrices) -> Box<dyn Tile> {
+        let strip = |first: usize| Strip { src: (first * SIZE) as isize, dst: std::array::from_fn(|k| columns[first + k]) };
+        let strips: Vec<_> = window_starts(columns.len(), SIDE).map(strip).collect();
+        let parts = (strips.len() * Self::HEIGHT * LANE / crate::knob("TSTEP", STEP_BYTES)).clamp(1, strips.len());
+        let mut steps = Vec::new();
+        for offsets in stack.offsets() {
+            for row in window_starts(rows.len(), Self::HEIGHT) {
+                steps.extend((0..parts).map(|part| Step {
+                    src: offsets[SRC],
+                    dst: offsets[DST] + (row * SIZE) as isize,
+                    row: row as u32,
+                    first_strip: (part * strips.len() / parts) as u32,
+                    end_strip: ((part + 1) * strips.len() / parts) as u32,
+                }));
+            }
+        }
+        tile(isa, Self { rows, strips, vector: PhantomData }, steps)
+    }
+}
+
+impl<I, V: Vector, const SIZE: usize, const SIDE: usize, const DEPTH: usize> Kernel<I> for Transpose<V, SIZE, SIDE, DEPTH> {
+    type Step = Step;
+
+    #[inline(always)]
+    unsafe fn run_step(&self, src: *const u8, dst: *mut u8, step: &Step) {
+        // SAFETY: `tile` keeps `HEIGHT` rows from `step.row`, and the step's strips, inside their tables. Each load takes
+        // `SIDE` columns of a row, and each store `SIDE * LANES` rows of a column.
+        unsafe {
+            let (src, dst) = (src.offset(step.src), dst.offset(step.dst));
+            let rows = self.rows.get_unchecked(step.row as usize..).get_unchecked(..Self::HEIGHT);
+            // Few rows stay in registers. Many are better read from their table than copied to the stack.
+            let held: [isize; 8] = std::array::from_fn(|k| rows[k % Self::HEIGHT]);
+            let row = |k: usize| if Self::HEIGHT <= held.len() { held[k] } else { rows[k] };
+            for strip in self.strips.get_unchecked(step.first_strip as usize..step.end_strip as usize) {
+                let from = src.offset(strip.src);
+                for depth in 0..DEPTH {
+                    let (first, second) = (depth * V::LANES * SIDE, ((depth + 1) * V::LANES - 1) * SIDE);
+                    let mut square = [V::load_lanes(from.offset(row(first)), from.offset(row(second))); SIDE];
+                    for (k, vector) in square.iter_mut().enumerate().skip(1) {
+                        *vector = V::load_lanes(from.offset(row(first + k)), from.offset(row(second + k)));
+                    }
+                    for (vector, &column) in transposed::<V, SIZE, SIDE>(square).iter().zip(&strip.dst) {
+                        vector.store(dst.offset(column).add(depth * V::BYTES));
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Transposes the square in each lane. A perfect shuffle rotates the bits of an element's index by one, so
+/// log2(`SIDE`) of them swap row and column.
+///
+/// # Safety
+/// The CPU has `V`.
+#[inline(always)]
+pub(in crate::copy) unsafe fn transposed<V: Vector, const SIZE: usize, const SIDE: usize>(mut square: [V; SIDE]) -> [V; SIDE] {
+    for _ in 0..SIDE.ilog2() {
+        let before = square;
+        for k in 0..SIDE / 2 {
+            // SAFETY: the caller's promise.
+            (square[2 * k], square[2 * k + 1]) = unsafe { before[k].zip::<SIZE>(before[k + SIDE / 2]) };
+        }
+    }
+    square
+}

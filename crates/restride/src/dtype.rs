@@ -1,0 +1,96 @@
+//! Element types.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use crate::error::{Error, Result, error};
+
+/// A type that can be moved as plain bytes: every [`bytemuck::Pod`] type, and `bool`.
+pub trait Element: bytemuck::NoUninit + Send + Sync {}
+
+impl<T: bytemuck::NoUninit + Send + Sync> Element for T {}
+
+/// Stands for the element type of a view whose element size is known only at run time.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Untyped {}
+
+/// A numeric element type, in the machine's byte order.
+///
+/// It parses from NumPy's spellings, in any letter case.
+///
+/// ```
+/// use restride::DType;
+/// assert_eq!("c16".parse(), Ok(DType::Complex128));
+/// assert_eq!("Float32".parse::<DType>()?.size(), 4);
+/// # Ok::<(), restride::Error>(())
+/// ```
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum DType {
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    F16,
+    BF16,
+    F32,
+    F64,
+    Complex64,
+    Complex128,
+}
+
+/// Each type with its size and its spellings: NumPy's name, its code in a `.npy` header, then aliases.
+const TYPES: [(DType, usize, &[&str]); 15] = [
+    (DType::Bool, 1, &["bool", "b1", "?"]),
+    (DType::I8, 1, &["int8", "i1", "byte"]),
+    (DType::I16, 2, &["int16", "i2", "short"]),
+    (DType::I32, 4, &["int32", "i4", "intc"]),
+    (DType::I64, 8, &["int64", "i8", "int", "longlong"]),
+    (DType::U8, 1, &["uint8", "u1", "ubyte"]),
+    (DType::U16, 2, &["uint16", "u2", "ushort"]),
+    (DType::U32, 4, &["uint32", "u4", "uintc"]),
+    (DType::U64, 8, &["uint64", "u8", "uint", "ulonglong"]),
+    (DType::F16, 2, &["float16", "f2", "half"]),
+    (DType::BF16, 2, &["bfloat16", "V2", "bf16"]),
+    (DType::F32, 4, &["float32", "f4", "single"]),
+    (DType::F64, 8, &["float64", "f8", "double", "float"]),
+    (DType::Complex64, 8, &["complex64", "c8", "csingle"]),
+    (DType::Complex128, 16, &["complex128", "c16", "cdouble", "complex"]),
+];
+
+impl DType {
+    /// The bytes in one element.
+    pub fn size(self) -> usize {
+        TYPES[self as usize].1
+    }
+
+    /// The type's code in a `.npy` header, without a byte order. NumPy saves bfloat16 as two opaque bytes.
+    pub(crate) fn code(self) -> &'static str {
+        TYPES[self as usize].2[1]
+    }
+}
+
+impl Display for DType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(TYPES[*self as usize].2[0])
+    }
+}
+
+impl FromStr for DType {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let spelling = text.trim().to_ascii_lowercase();
+        let found = TYPES.iter().find(|(.., spellings)| spellings.contains(&spelling.as_str()));
+        found.map(|row| row.0).ok_or_else(|| {
+            error!(Type, "unknown element type {text:?}; use a NumPy spelling such as float32, f4, uint8 or complex128")
+        })
+    }
+}

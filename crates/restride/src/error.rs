@@ -1,0 +1,76 @@
+//! The one error type.
+
+use std::fmt::{self, Display};
+
+/// The result of any call that can refuse its arguments.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call was refused. Its message is one line that quotes the offending values.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Error {
+    kind: ErrorKind,
+    message: Box<str>,
+}
+
+/// The broad cause of an [`Error`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// An axis number is out of range.
+    Axis,
+    /// A shape, stride, permutation or setting is wrong, or does not match another.
+    Value,
+    /// An element type is unknown, unsupported, or does not match another.
+    Type,
+    /// There is not enough memory.
+    Memory,
+    /// A file could not be read or written.
+    Io,
+    /// A file's contents are damaged or in another format.
+    Format,
+}
+
+impl Error {
+    /// The broad cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self { kind, message: message.to_string().into() }
+    }
+
+    /// Puts what the error is about, such as a path, in front of its message.
+    #[cold]
+    pub(crate) fn about(self, subject: impl Display) -> Self {
+        Self::new(self.kind, format_args!("{subject}: {}", self.message))
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Builds an [`Error`] from a kind and a format string.
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::error::Error::new($crate::error::ErrorKind::$kind, format_args!($($message)+))
+    };
+}
+pub(crate) use error;
+
+/// Prints a shape or a list of axes as a Python tuple.
+pub(crate) struct Tuple<'a, T>(pub &'a [T]);
+
+impl<T: Display> Display for Tuple<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let items: Vec<String> = self.0.iter().map(T::to_string).collect();
+        let comma = if items.len() == 1 { "," } else { "" };
+        write!(f, "({}{comma})", items.join(", "))
+    }
+}

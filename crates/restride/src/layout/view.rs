@@ -1,0 +1,187 @@
+//! Checked views: the one gate between callers and the `unsafe` kernels.
+//!
+//! Holding a view proves that every index lands inside borrowed memory and that no offset overflows. Holding a
+//! [`ViewMut`] also proves that no two indices share a byte.
+
+use std::marker::PhantomData;
+
+use super::{AxisIndex, Layout};
+use crate::dtype::{Element, Untyped};
+use crate::error::{Result, Tuple, error};
+
+/// What both kinds of view hold.
+#[derive(Debug, Clone)]
+pub(crate) struct Place {
+    /// The address of the element at index zero.
+    pub origin: *mut u8,
+    pub item_size: usize,
+    /// Its strides count bytes.
+    pub layout: Layout,
+}
+
+impl Place {
+    fn in_buffer(start: *mut u8, len: usize, item_size: usize, layout: &Layout) -> Result<Self> {
+        let in_bytes = layout.to_bytes(item_size)?;
+        if in_bytes.span(item_size) > len {
+            let (shape, strides) = (Tuple(layout.shape()), Tuple(layout.strides()));
+            let (needed, held) = (layout.buffer_len(), len / item_size);
+            return Err(error!(Value, "shape {shape} with strides {strides} needs {needed} elements, but the buffer holds {held}"));
+        }
+        Ok(Self { origin: start.wrapping_add(in_bytes.origin()), item_size, layout: in_bytes })
+    }
+
+    fn permuted(&self, axes: &[impl AxisIndex]) -> Result<Self> {
+        Ok(Self { layout: self.layout.permuted(axes)?, ..*self })
+    }
+}
+
+/// A borrowed array to read from.
+///
+/// ```
+/// use restride::{Layout, Order, View};
+/// let data = [0u16; 6];
+/// let view = View::new(&data, &Layout::contiguous(&[2, 3], Order::C)?)?;
+/// assert_eq!(view.permuted(&[1, 0])?.shape(), [3, 2]);
+/// assert!(View::new(&data, &Layout::strided(&[2, 3], &[4, 1])?).is_err());
+/// # Ok::<(), restride::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct View<'a, T> {
+    pub(crate) place: Place,
+    borrow: PhantomData<&'a [T]>,
+}
+
+/// A borrowed array to write to. No two of its elements overlap.
+///
+/// ```
+/// use restride::{Layout, ViewMut};
+/// let mut data = [0u16; 6];
+/// assert!(ViewMut::new(&mut data, &Layout::strided(&[2, 3], &[1, 2])?).is_ok());
+/// assert!(ViewMut::new(&mut data, &Layout::strided(&[2, 3], &[1, 1])?).is_err());
+/// # Ok::<(), restride::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct ViewMut<'a, T> {
+    pub(crate) place: Place,
+    borrow: PhantomData<&'a mut [T]>,
+}
+
+// SAFETY: a `View` is a shared borrow of elements, like `&[T]`.
+unsafe impl<T: Sync> Send for View<'_, T> {}
+// SAFETY: as above.
+unsafe impl<T: Sync> Sync for View<'_, T> {}
+// SAFETY: a `ViewMut` is an exclusive borrow of elements, like `&mut [T]`.
+unsafe impl<T: Send> Send for ViewMut<'_, T> {}
+// SAFETY: as above.
+unsafe impl<T: Sync> Sync for ViewMut<'_, T> {}
+
+impl<'a, T: Element> View<'a, T> {
+    /// Lays `layout` over the start of `data`.
+    pub fn new(data: &'a [T], layout: &Layout) -> Result<Self> {
+        let place = Place::in_buffer(data.as_ptr().cast_mut().cast(), size_of_val(data), size_of::<T>(), layout)?;
+        Ok(Self { place, borrow: PhantomData })
+    }
+}
+
+impl<'a> View<'a, Untyped> {
+    /// Lays `layout` over `data`, taken as elements of `item_size` bytes.
+    pub fn from_bytes(data: &'a [u8], item_size: usize, layout: &Layout) -> Result<Self> {
+        let place = Place::in_buffer(data.as_ptr().cast_mut(), data.len(), item_size, layout)?;
+        Ok(Self { place, borrow: PhantomData })
+    }
+
+    /// A view of foreign memory. `origin` is the address of the element at index zero, and need not be aligned.
+    ///
+    /// # Safety
+    /// For `'a`, every element must lie in one allocation, be initialised, and not be written to.
+    pub unsafe fn from_raw_parts(origin: *const u8, item_size: usize, shape: &[usize], byte_strides: &[isize]) -> Result<Self> {
+        let layout = Layout::in_bytes(shape, byte_strides, item_size)?;
+        Ok(Self { place: Place { origin: origin.cast_mut(), item_size, layout }, borrow: PhantomData })
+    }
+}
+
+impl<T> View<'_, T> {
+    /// The extent of each axis.
+    pub fn shape(&self) -> &[usize] {
+        self.place.layout.shape()
+    }
+
+    /// Renumbers the axes and moves nothing: axis `i` of the result is axis `axes[i]` of `self`.
+    pub fn permuted(&self, axes: &[impl AxisIndex]) -> Result<Self> {
+        Ok(Self { place: self.place.permuted(axes)?, borrow: PhantomData })
+    }
+
+    /// # Safety
+    /// `place` must hold values of `T` that stay valid, and are not written to, for the view's lifetime.
+    #[cfg(feature = "ndarray")]
+    pub(super) unsafe fn at(place: Place) -> Self {
+        Self { place, borrow: PhantomData }
+    }
+}
+
+impl<T> Clone for View<'_, T> {
+    fn clone(&self) -> Self {
+        Self { place: self.place.clone(), borrow: PhantomData }
+    }
+}
+
+impl<'a, T> From<&View<'a, T>> for View<'a, T> {
+    fn from(view: &View<'a, T>) -> Self {
+        view.clone()
+    }
+}
+
+impl<'a, T: Element> ViewMut<'a, T> {
+    /// Lays `layout` over the start of `data`.
+    pub fn new(data: &'a mut [T], layout: &Layout) -> Result<Self> {
+        let len = size_of_val(data);
+        Self::checked(Place::in_buffer(data.as_mut_ptr().cast(), len, size_of::<T>(), layout)?)
+    }
+}
+
+impl<'a> ViewMut<'a, Untyped> {
+    /// Lays `layout` over `data`, taken as elements of `item_size` bytes.
+    pub fn from_bytes(data: &'a mut [u8], item_size: usize, layout: &Layout) -> Result<Self> {
+        let len = data.len();
+        Self::checked(Place::in_buffer(data.as_mut_ptr(), len, item_size, layout)?)
+    }
+
+    /// A view of foreign memory. `origin` is the address of the element at index zero, and need not be aligned.
+    ///
+    /// # Safety
+    /// For `'a`, every element must lie in one allocation, be writable, and be reached through this view alone. The
+    /// elements need not be initialised.
+    pub unsafe fn from_raw_parts(origin: *mut u8, item_size: usize, shape: &[usize], byte_strides: &[isize]) -> Result<Self> {
+        Self::checked(Place { origin, item_size, layout: Layout::in_bytes(shape, byte_strides, item_size)? })
+    }
+}
+
+impl<T> ViewMut<'_, T> {
+    /// The extent of each axis.
+    pub fn shape(&self) -> &[usize] {
+        self.place.layout.shape()
+    }
+
+    /// Renumbers the axes and moves nothing: axis `i` of the result is axis `axes[i]` of `self`.
+    pub fn permuted(self, axes: &[impl AxisIndex]) -> Result<Self> {
+        Ok(Self { place: self.place.permuted(axes)?, borrow: PhantomData })
+    }
+
+    /// # Safety
+    /// `place` must be room for values of `T` that do not overlap, reached through this view alone for its lifetime.
+    #[cfg(feature = "ndarray")]
+    pub(super) unsafe fn at(place: Place) -> Self {
+        Self { place, borrow: PhantomData }
+    }
+
+    fn checked(place: Place) -> Result<Self> {
+        place.layout.check_no_overlap(place.item_size)?;
+        Ok(Self { place, borrow: PhantomData })
+    }
+}
+
+impl<'a, T> From<&'a mut ViewMut<'_, T>> for ViewMut<'a, T> {
+    fn from(view: &'a mut ViewMut<'_, T>) -> Self {
+        Self { place: view.place.clone(), borrow: PhantomData }
+    }
+}

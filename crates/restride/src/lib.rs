@@ -1,0 +1,41 @@
+//! Moves N-dimensional arrays between layouts at the speed of memory.
+//!
+//! An array's axes never change meaning; only where its elements live does. A [`Layout`] says where that is, a
+//! [`View`] or [`ViewMut`] ties a layout to memory, and [`copy`] moves the elements from one view to another.
+//!
+//! ```
+//! # #[cfg(feature = "ndarray")] {
+//! use ndarray::Array3;
+//! use restride::View;
+//!
+//! let image = Array3::from_shape_fn((480, 640, 3), |(y, x, c)| (y + x + c) as f32);
+//! let mut planes = restride::permute(&image, &[2, 0, 1])?;
+//! assert_eq!(planes[[2, 10, 20]], image[[10, 20, 2]]);
+//!
+//! // The same without allocating.
+//! restride::copy(View::from(&image).permuted(&[2, 0, 1])?, &mut planes)?;
+//! # }
+//! # Ok::<(), restride::Error>(())
+//! ```
+
+#![deny(missing_docs)]
+
+mod copy;
+mod dtype;
+mod error;
+mod layout;
+mod memory;
+mod nest;
+mod threads;
+
+#[cfg(feature = "ndarray")]
+pub use copy::permute;
+pub use copy::{CopyPlan, copy};
+pub use dtype::{DType, Element, Untyped};
+pub use error::{Error, ErrorKind, Result};
+pub use layout::{AxisIndex, Layout, Order, View, ViewMut, innermost_axes};
+pub use threads::{num_threads, set_num_threads};
+
+pub(crate) fn knob(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+}

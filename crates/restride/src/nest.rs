@@ -1,0 +1,164 @@
+//! The one loop nest: extents, and one stride per operand.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+/// An index space that fits in `isize` has at most 62 axes above extent 1; blocking may split a few.
+const MAX_LOOPS: usize = 66;
+
+/// One loop of a nest over `N` operands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Loop<const N: usize> {
+    pub extent: usize,
+    pub strides: [isize; N],
+}
+
+/// Loops, innermost first, and the offset at which each operand starts.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Nest<const N: usize> {
+    pub loops: SmallVec<[Loop<N>; 8]>,
+    pub start: [isize; N],
+}
+
+impl<const N: usize> Nest<N> {
+    /// The loops as given, less those of extent 1.
+    pub fn ordered(loops: impl IntoIterator<Item = Loop<N>>) -> Self {
+        let mut nest = Self { loops: SmallVec::new(), start: [0; N] };
+        for each in loops {
+            if each.extent != 1 {
+                nest.loops.push(each);
+            }
+        }
+        nest
+    }
+
+    /// The fewest loops that visit the same tuples of offsets, in rising order of operand 0.
+    pub fn reduced(loops: impl IntoIterator<Item = Loop<N>>) -> Self {
+        let mut nest = Self::ordered(loops);
+        if nest.loops.iter().any(|each| each.extent == 0) {
+            return Self::ordered([Loop { extent: 0, strides: [0; N] }]);
+        }
+        for index in 0..nest.loops.len() {
+            if nest.loops[index].strides[0] < 0 {
+                nest.reverse(index);
+            }
+        }
+        nest.loops.sort_unstable_by_key(|each| each.strides[0]);
+        nest.loops.dedup_by(|outer, inner| {
+            let follows = |k: usize| inner.strides[k].checked_mul(inner.extent as isize) == Some(outer.strides[k]);
+            let merges = (0..N).all(follows);
+            if merges {
+                inner.extent *= outer.extent;
+            }
+            merges
+        });
+        nest
+    }
+
+    /// Makes one loop run backwards over the same offsets.
+    pub fn reverse(&mut self, index: usize) {
+        let Loop { extent, strides } = &mut self.loops[index];
+        for (start, stride) in self.start.iter_mut().zip(strides) {
+            *start += *stride * (*extent as isize - 1);
+            *stride = -*stride;
+        }
+    }
+
+    /// The number of iterations.
+    pub fn len(&self) -> usize {
+        self.loops.iter().map(|each| each.extent).product()
+    }
+
+    /// The operands' offsets at every iteration.
+    pub fn offsets(&self) -> Offsets<'_, N> {
+        self.offsets_in(0..self.len())
+    }
+
+    /// The operands' offsets at the given iterations, which lie within `0..self.len()`.
+    pub fn offsets_in(&self, iterations: Range<usize>) -> Offsets<'_, N> {
+        let mut offsets = Offsets { loops: &self.loops, index: [0; MAX_LOOPS], next: self.start, left: iterations.len() };
+        let mut rest = iterations.start;
+        for (each, index) in self.loops.iter().zip(&mut offsets.index) {
+            if rest == 0 {
+                break;
+            }
+            (rest, *index) = (rest / each.extent, rest % each.extent);
+            advance(&mut offsets.next, each.strides, *index as isize);
+        }
+        offsets
+    }
+}
+
+/// The iterator over a [`Nest`].
+pub(crate) struct Offsets<'a, const N: usize> {
+    loops: &'a [Loop<N>],
+    index: [usize; MAX_LOOPS],
+    next: [isize; N],
+    left: usize,
+}
+
+impl<const N: usize> Iterator for Offsets<'_, N> {
+    type Item = [isize; N];
+
+    #[inline]
+    fn next(&mut self) -> Option<[isize; N]> {
+        self.left = self.left.checked_sub(1)?;
+        let current = self.next;
+        for (each, index) in self.loops.iter().zip(&mut self.index) {
+            if *index + 1 < each.extent {
+                *index += 1;
+                advance(&mut self.next, each.strides, 1);
+                break;
+            }
+            advance(&mut self.next, each.strides, -(*index as isize));
+            *index = 0;
+        }
+        Some(current)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.left, Some(self.left))
+    }
+}
+
+#[inline]
+fn advance<const N: usize>(offsets: &mut [isize; N], strides: [isize; N], steps: isize) {
+    for (offset, stride) in offsets.iter_mut().zip(strides) {
+        *offset += stride * steps;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reducing_keeps_every_tuple_of_offsets() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let loops: Vec<Loop<3>> = (0..rng.usize(0..5))
+                .map(|_| Loop { extent: rng.usize(0..4), strides: [(); 3].map(|()| rng.isize(-4..=4)) })
+                .collect();
+            let mut expected = vec![[0; 3]];
+            for Loop { extent, strides } in &loops {
+                let along = |at: [isize; 3]| (0..*extent as isize).map(move |i| [0, 1, 2].map(|k| at[k] + i * strides[k]));
+                expected = expected.into_iter().flat_map(along).collect();
+            }
+            let nest = Nest::reduced(loops.iter().copied());
+            let cut = rng.usize(0..=nest.len());
+            let mut found: Vec<_> = nest.offsets_in(0..cut).chain(nest.offsets_in(cut..nest.len())).collect();
+            found.sort();
+            expected.sort();
+            assert_eq!(found, expected, "{loops:?}");
+        }
+    }
+
+    #[test]
+    fn axes_that_follow_each_other_in_every_operand_merge() {
+        let loops = [(5, [-6, -12]), (1, [7, 7]), (2, [1, 2]), (3, [2, 4])];
+        let nest = Nest::reduced(loops.map(|(extent, strides)| Loop { extent, strides }));
+        assert_eq!(nest.loops[..], [Loop { extent: 30, strides: [1, 2] }]);
+        assert_eq!(nest.start, [-24, -48]);
+    }
+}

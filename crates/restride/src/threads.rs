@@ -1,0 +1,106 @@
+//! The thread count and the pool.
+
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
+
+use crate::error::{Result, error};
+
+const MAX_THREADS: usize = 4096;
+
+/// Zero until it is set or first read.
+static COUNT: AtomicUsize = AtomicUsize::new(0);
+
+/// Sets how many threads later calls may use, the caller's included: 1 to 4096.
+///
+/// Calls made from inside a rayon pool use that pool and its thread count instead.
+///
+/// ```
+/// restride::set_num_threads(2)?;
+/// assert_eq!(restride::num_threads(), 2);
+/// # Ok::<(), restride::Error>(())
+/// ```
+pub fn set_num_threads(count: usize) -> Result<()> {
+    if !(1..=MAX_THREADS).contains(&count) {
+        return Err(error!(Value, "the thread count must be from 1 to {MAX_THREADS}, not {count}"));
+    }
+    COUNT.store(count, Ordering::Relaxed);
+    Ok(())
+}
+
+/// How many threads a call from this thread may use.
+///
+/// Until [`set_num_threads`] is called, that is `RESTRIDE_NUM_THREADS`, else `OMP_NUM_THREADS`, else the number of
+/// cores that the process may use. A variable that does not hold a count from 1 to 4096 is passed over.
+pub fn num_threads() -> usize {
+    if rayon::current_thread_index().is_some() {
+        return rayon::current_num_threads();
+    }
+    if COUNT.load(Ordering::Relaxed) == 0 {
+        // Failure means that another thread has set the count meanwhile.
+        _ = COUNT.compare_exchange(0, default_count(), Ordering::Relaxed, Ordering::Relaxed);
+    }
+    COUNT.load(Ordering::Relaxed)
+}
+
+fn default_count() -> usize {
+    let from_variable = |name: &str| {
+        // OpenMP takes a list, with one count per level of nesting.
+        let count = std::env::var(name).ok()?.split(',').next()?.trim().parse().ok()?;
+        (1..=MAX_THREADS).contains(&count).then_some(count)
+    };
+    from_variable("RESTRIDE_NUM_THREADS")
+        .or_else(|| from_variable("OMP_NUM_THREADS"))
+        .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS)))
+}
+
+/// Calls `work` on up to `threads` threads at once, the caller's among them, and waits for all.
+///
+/// The calls must share the job out among themselves: if no thread can be started there is only one.
+pub(crate) fn on_threads(threads: usize, work: &(dyn Fn() + Sync)) {
+    fn share<'a>(scope: &Scope<'a>, threads: usize, work: &'a (dyn Fn() + Sync)) {
+        for _ in 1..threads {
+            scope.spawn(move |_| work());
+        }
+        work();
+    }
+    if threads <= 1 {
+        work();
+    } else if rayon::current_thread_index().is_some() {
+        rayon::in_place_scope(|scope| share(scope, threads, work));
+    } else if let Some(pool) = helpers(num_threads().max(threads) - 1) {
+        pool.in_place_scope(|scope| share(scope, threads, work));
+    } else {
+        work();
+    }
+}
+
+/// A forked child has none of its parent's threads, and may inherit a held lock, so each process makes its own.
+struct ProcessPool {
+    process: u32,
+    pool: Mutex<Option<Arc<ThreadPool>>>,
+}
+
+fn process_pool() -> &'static ProcessPool {
+    static CURRENT: AtomicPtr<ProcessPool> = AtomicPtr::new(std::ptr::null_mut());
+    let process = std::process::id();
+    loop {
+        let seen = CURRENT.load(Ordering::Acquire);
+        // SAFETY: `CURRENT` holds null or a leaked box, which is never freed.
+        if let Some(current) = unsafe { seen.as_ref() }.filter(|current| current.process == process) {
+            return current;
+        }
+        let fresh = Box::leak(Box::new(ProcessPool { process, pool: Mutex::new(None) }));
+        _ = CURRENT.compare_exchange(seen, fresh, Ordering::AcqRel, Ordering::Acquire);
+    }
+}
+
+fn helpers(count: usize) -> Option<Arc<ThreadPool>> {
+    let mut pool = process_pool().pool.lock().unwrap_or_else(PoisonError::into_inner);
+    if pool.as_ref().is_none_or(|pool| pool.current_num_threads() != count) {
+        let builder = ThreadPoolBuilder::new().num_threads(count).thread_name(|index| format!("restride-{index}"));
+        *pool = builder.build().ok().map(Arc::new);
+    }
+    pool.clone()
+}

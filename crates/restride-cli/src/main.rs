@@ -29,11 +29,19 @@ enum Command {
 fn main() -> ExitCode {
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
-        Err(help) if !help.use_stderr() || help.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => help.exit(),
+        Err(help)
+            if !help.use_stderr()
+                || help.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand =>
+        {
+            help.exit()
+        }
         Err(mistake) => {
             // What is wrong, without the usage that follows it.
             let text = mistake.to_string();
-            let lines = text.lines().map(str::trim).take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
+            let lines = text
+                .lines()
+                .map(str::trim)
+                .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
             let words: Vec<&str> = lines.filter(|line| !line.is_empty()).collect();
             eprintln!("restride: {}", words.join(" ").trim_start_matches("error: "));
             return ExitCode::from(2);

@@ -35,7 +35,3 @@ pub use dtype::{DType, Element, Untyped};
 pub use error::{Error, ErrorKind, Result};
 pub use layout::{AxisIndex, Layout, Order, View, ViewMut, innermost_axes};
 pub use threads::{num_threads, set_num_threads};
-
-pub(crate) fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}

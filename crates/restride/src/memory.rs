@@ -5,7 +5,8 @@ use crate::error::{Result, error};
 /// An empty vector with room for `len` elements, on huge pages where the system allows. Nothing is zeroed.
 pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>> {
     let mut data = Vec::<T>::new();
-    data.try_reserve_exact(len).map_err(|_| error!(Memory, "cannot allocate {} bytes", len as u128 * size_of::<T>() as u128))?;
+    data.try_reserve_exact(len)
+        .map_err(|_| error!(Memory, "cannot allocate {} bytes", len as u128 * size_of::<T>() as u128))?;
     #[cfg(target_os = "linux")]
     advise_huge_pages(data.as_mut_ptr().cast(), len * size_of::<T>());
     Ok(data)

@@ -77,7 +77,8 @@ impl<const N: usize> Nest<N> {
 
     /// The operands' offsets at the given iterations, which lie within `0..self.len()`.
     pub fn offsets_in(&self, iterations: Range<usize>) -> Offsets<'_, N> {
-        let mut offsets = Offsets { loops: &self.loops, index: [0; MAX_LOOPS], next: self.start, left: iterations.len() };
+        let mut offsets =
+            Offsets { loops: &self.loops, index: [0; MAX_LOOPS], next: self.start, left: iterations.len() };
         let mut rest = iterations.start;
         for (each, index) in self.loops.iter().zip(&mut offsets.index) {
             if rest == 0 {
@@ -142,7 +143,8 @@ mod tests {
                 .collect();
             let mut expected = vec![[0; 3]];
             for Loop { extent, strides } in &loops {
-                let along = |at: [isize; 3]| (0..*extent as isize).map(move |i| [0, 1, 2].map(|k| at[k] + i * strides[k]));
+                let along =
+                    |at: [isize; 3]| (0..*extent as isize).map(move |i| [0, 1, 2].map(|k| at[k] + i * strides[k]));
                 expected = expected.into_iter().flat_map(along).collect();
             }
             let nest = Nest::reduced(loops.iter().copied());

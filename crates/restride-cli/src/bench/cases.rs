@@ -96,10 +96,17 @@ impl Case {
         let (shape, ndim) = (List(self.shape.clone()), self.shape.len());
         ensure!(!self.shape.contains(&0), "shape {shape} has no elements to time");
         let steps = self.steps.clone().unwrap_or(vec![1; ndim]);
-        let spanned: Vec<usize> = self.shape.iter().zip(&steps).map(|(extent, step)| extent.saturating_mul(step.unsigned_abs())).collect();
+        let spanned: Vec<usize> =
+            self.shape.iter().zip(&steps).map(|(extent, step)| extent.saturating_mul(step.unsigned_abs())).collect();
         let within = self.within.as_ref().unwrap_or(&spanned);
-        ensure!(steps.len() == ndim && within.len() == ndim, "shape {shape} needs {ndim} values in `steps` and `within`");
-        ensure!(!steps.contains(&0) && spanned.iter().zip(within).all(|(spanned, whole)| spanned <= whole), "shape {shape} with its `steps` does not fit `within`");
+        ensure!(
+            steps.len() == ndim && within.len() == ndim,
+            "shape {shape} needs {ndim} values in `steps` and `within`"
+        );
+        ensure!(
+            !steps.contains(&0) && spanned.iter().zip(within).all(|(spanned, whole)| spanned <= whole),
+            "shape {shape} with its `steps` does not fit `within`"
+        );
         let whole = Layout::contiguous(within, Order::C)?;
         let strides: Vec<isize> = (0..ndim).filter_map(|axis| Some(whole.stride(axis)? * steps[axis])).collect();
         Ok(Layout::strided(&self.shape, &strides)?)

@@ -62,7 +62,11 @@ impl Bench {
                 let (ms, speed, planning) = (seconds * 1e3, 2e-9 * *bytes as f64 / seconds, planning_seconds * 1e6);
                 let (shape, axes) = (List(case.shape.clone()), List(case.axes.clone()));
                 let sliced = if case.steps.is_some() || case.within.is_some() { " sliced," } else { "" };
-                writeln!(out, "{of_a_copy:9.2} {ms:9.4} {speed:7.1} {planning:9.0}  {} {shape}{sliced} axes {axes}: {plan}", case.dtype)?;
+                writeln!(
+                    out,
+                    "{of_a_copy:9.2} {ms:9.4} {speed:7.1} {planning:9.0}  {} {shape}{sliced} axes {axes}: {plan}",
+                    case.dtype
+                )?;
             }
             results.push(result);
         }
@@ -70,9 +74,16 @@ impl Bench {
         let mean = (ratios.clone().map(f64::ln).sum::<f64>() / results.len() as f64).exp();
         let worst = ratios.fold(f64::INFINITY, f64::min);
         if json {
-            writeln!(out, "{:#}", serde_json::json!({"threads": threads, "mean": mean, "worst": worst, "cases": results}))?;
+            writeln!(
+                out,
+                "{:#}",
+                serde_json::json!({"threads": threads, "mean": mean, "worst": worst, "cases": results})
+            )?;
         } else {
-            writeln!(out, "{mean:9.2} geometric mean, {worst:.2} at worst; threads: {threads}; GB/s counts bytes read and written")?;
+            writeln!(
+                out,
+                "{mean:9.2} geometric mean, {worst:.2} at worst; threads: {threads}; GB/s counts bytes read and written"
+            )?;
         }
         Ok(())
     }

@@ -43,7 +43,7 @@ impl HostBench {
     pub fn measure(&mut self, case: Case, repeats: u32) -> Result<Measurement> {
         let ((from, to), item_size) = (case.layouts()?, case.item_size()?);
         let bytes = to.buffer_len() * item_size;
-        let (src, dst) = (&self.src[if std::env::var("SA").is_ok() {0} else {MISALIGNMENT}..], &mut self.dst[if std::env::var("DA").is_ok() {0} else {MISALIGNMENT}..][..bytes]);
+        let (src, dst) = (&self.src[MISALIGNMENT..], &mut self.dst[MISALIGNMENT..][..bytes]);
         let calls = (BYTES_PER_TIMING / bytes).clamp(1, 10_000);
 
         let (mut seconds, mut copy_seconds) = (f64::INFINITY, f64::INFINITY);
@@ -56,7 +56,9 @@ impl HostBench {
                     copy_seconds = copy_seconds.min(seconds_per_call(calls, plain)?);
                 }
             }
-            let permute = || Ok(restride::copy(View::from_bytes(src, item_size, &from)?, ViewMut::from_bytes(dst, item_size, &to)?)?);
+            let permute = || {
+                Ok(restride::copy(View::from_bytes(src, item_size, &from)?, ViewMut::from_bytes(dst, item_size, &to)?)?)
+            };
             seconds = seconds.min(seconds_per_call(calls, permute)?);
         }
         check(&case, src, dst)?;
@@ -64,12 +66,21 @@ impl HostBench {
         let started = Instant::now();
         let plan = plan(&from, &to, item_size)?;
         let planning_seconds = started.elapsed().as_secs_f64();
-        Ok(Measurement { case, bytes, seconds, copy_seconds, of_a_copy: copy_seconds / seconds, planning_seconds, plan: plan.to_string() })
+        Ok(Measurement {
+            case,
+            bytes,
+            seconds,
+            copy_seconds,
+            of_a_copy: copy_seconds / seconds,
+            planning_seconds,
+            plan: plan.to_string(),
+        })
     }
 }
 
 fn buffer(len: usize) -> Result<MmapMut> {
-    let buffer = MmapMut::map_anon(len.saturating_add(MISALIGNMENT)).with_context(|| format!("cannot allocate {len} bytes"))?;
+    let buffer =
+        MmapMut::map_anon(len.saturating_add(MISALIGNMENT)).with_context(|| format!("cannot allocate {len} bytes"))?;
     // NumPy asks for huge pages too. Where they are refused, they are refused to every contender.
     #[cfg(target_os = "linux")]
     drop(buffer.advise(memmap2::Advice::HugePage));
@@ -105,7 +116,11 @@ fn check(case: &Case, src: &[u8], dst: &[u8]) -> Result<()> {
             rest /= extent;
             offset += stride.unsigned_abs() * if stride < 0 { extent - 1 - index } else { index };
         }
-        ensure!(dst[flat * size..][..size] == src[offset * size..][..size], "element {flat} of the result is wrong for shape {:?}", case.shape);
+        ensure!(
+            dst[flat * size..][..size] == src[offset * size..][..size],
+            "element {flat} of the result is wrong for shape {:?}",
+            case.shape
+        );
     }
     Ok(())
 }

@@ -6,9 +6,12 @@
 
 use std::ops::Range;
 
-use super::isa::LINE;
+use super::isa::{LANE, LINE};
 use super::problem::{CopyNest, DST, SRC};
 use crate::nest::{Loop, Nest};
+
+/// A sweep takes in no further loop once it reads this much of each row.
+const SWEPT_BYTES: usize = 4096;
 
 /// The sizes to aim for, in bytes.
 #[derive(Debug, Clone, Copy)]
@@ -101,7 +104,7 @@ impl Blocks {
             let room = if opens_runs { aims.open_runs / open_runs } else { each.extent };
             if each.extent == 1 {
                 continue;
-            } else if room < 2 || swept_bytes >= crate::knob("SWEEP", 4096) {
+            } else if room < 2 || swept_bytes >= SWEPT_BYTES {
                 break;
             }
             let sweeps = each.extent.div_ceil(room);
@@ -115,8 +118,8 @@ impl Blocks {
             if opens_runs {
                 inner.strides[FIRST_RUN] = open_runs as isize;
                 if index < successor.0 {
- successor = (index, open_runs);
-}
+                    successor = (index, open_runs);
+                }
                 open_runs *= inner.extent;
             }
             swept_bytes *= inner.extent;
@@ -176,7 +179,8 @@ impl Blocks {
     }
 }
 
-fn block_extents(copy: &CopyNest, aims: Aims) -> Vec<usize> {
+/// The extents of a whole block.
+pub(super) fn block_extents(copy: &CopyNest, aims: Aims) -> Vec<usize> {
     let mut extents = vec![1; copy.loops.len()];
     let orders = [DST, SRC].map(|side| copy.order_in(side));
     copy.widen(&mut extents, &orders[SRC], aims.src_run, even_cut);
@@ -185,7 +189,7 @@ fn block_extents(copy: &CopyNest, aims: Aims) -> Vec<usize> {
     let mut runs = [aims.dst_run, aims.src_run];
     let enough = copy.len().min(aims.block * 3 / 4);
     while extents.iter().product::<usize>() < enough {
-        let side = if runs[DST] <= runs[SRC] * crate::knob("BIAS", 8) { DST } else { SRC };
+        let side = if runs[DST] <= runs[SRC] * 8 { DST } else { SRC };
         runs[side] *= 2;
         copy.widen(&mut extents, &orders[side], runs[side], even_cut);
     }
@@ -197,7 +201,11 @@ fn even_cut(whole: usize, needed: usize) -> usize {
     if whole <= needed + needed / 2 {
         return whole;
     }
-    let granule = (needed / 4).clamp(1, LINE).next_power_of_two();
-    let granule = if needed <= LINE && needed.is_power_of_two() && needed >= 4 { needed.min(16).max(granule) } else { granule };
+    let granule = if needed <= LANE && needed.is_power_of_two() {
+        needed
+    } else {
+        (needed / 4).clamp(1, LINE).next_power_of_two()
+    };
+    let granule = if needed > LANE { granule.max(LANE) } else { granule };
     whole.div_ceil(whole.div_ceil(needed)).next_multiple_of(granule)
 }

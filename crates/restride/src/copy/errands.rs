@@ -47,10 +47,16 @@ impl Errands<'_> {
             let to = if slice.segments.is_empty() { self.dst } else { self.stage };
             let mut segments = Dealer::new(self.waiting.segments, steps.len());
             for step in steps {
-                lines.deal(#[inline(always)] |group| request(isa, group, &self.sources));
+                lines.deal(
+                    #[inline(always)]
+                    |group| request(isa, group, &self.sources),
+                );
                 run_step(from, to, step);
                 // SAFETY: the caller's promise.
-                segments.deal(#[inline(always)] |segment| unsafe { segment.stream(isa, self.waiting.stage, self.waiting.dst, self.waiting.runs) });
+                segments.deal(
+                    #[inline(always)]
+                    |segment| unsafe { segment.stream(isa, self.waiting.stage, self.waiting.dst, self.waiting.runs) },
+                );
             }
             (self.waiting.segments, self.waiting.dst, self.waiting.runs) = (&slice.segments, self.dst, self.runs);
             std::mem::swap(&mut self.stage, &mut self.waiting.stage);

@@ -1,13 +1,15 @@
 //! The copy engine.
 //!
-//! [`problem`] reduces a copy to a nest over bytes. [`schedule`] cuts that into [`blocks`] and gives each shape of
-//! block a [`tile`] kernel. [`pipeline`] runs the blocks, with [`prefetch`] ahead of the kernel and, for large arrays,
-//! [`slices`] and [`seams`] behind it.
+//! [`problem`] reduces a copy to a nest over bytes, and [`tuning`] decides how to carry it out. A [`schedule`] cuts it
+//! into [`blocks`] and gives each shape of block a [`tile`] kernel, which [`pipeline`] runs. For large arrays the kernel
+//! does [`errands`] on the way: it [`prefetch`]es coming blocks, and streams out staged [`slices`], joined at their
+//! [`seams`]. Aligned transposes take the shortcut in [`lines`].
 
 mod blocks;
 mod errands;
 mod isa;
 mod lines;
+mod method;
 mod pipeline;
 mod plan;
 mod prefetch;
@@ -19,6 +21,7 @@ mod slices;
 #[cfg(test)]
 mod tests;
 mod tile;
+mod tuning;
 
 pub use plan::CopyPlan;
 

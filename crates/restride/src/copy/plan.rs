@@ -4,9 +4,10 @@ use std::cell::Cell;
 use std::fmt::{self, Debug, Display};
 use std::sync::Arc;
 
-use super::problem::{CopyNest, DST, SRC, copy_nest};
-use super::schedule::{Schedule, Tuning};
+use super::method::Method;
+use super::problem::{CopyNest, copy_nest};
 use super::tile::copy_unplanned;
+use super::tuning::Tuning;
 use crate::dtype::Element;
 use crate::error::{Result, error};
 use crate::layout::Layout;
@@ -22,16 +23,16 @@ const CACHED_PLANS: usize = 32;
 // The most recently used comes first. Being per thread, it needs no lock, and so also survives `fork`.
 thread_local!(static CACHE: Cell<Vec<Arc<Planned>>> = Cell::default());
 
-/// A nest with its schedule, unless it is too small to need one.
+/// A nest with its method, unless it is too small to need one.
 struct Planned {
     nest: CopyNest,
-    schedule: Option<Schedule>,
+    method: Option<Method>,
 }
 
 impl Planned {
     fn new(nest: CopyNest) -> Self {
-        let schedule = (nest.len() > UNPLANNED_BYTES).then(|| Schedule::new(&nest, Tuning::for_copy(&nest)));
-        Self { nest, schedule }
+        let method = (nest.len() > UNPLANNED_BYTES).then(|| Method::new(&nest, Tuning::for_copy(&nest)));
+        Self { nest, method }
     }
 
     fn cached(nest: &CopyNest) -> Arc<Self> {
@@ -51,15 +52,15 @@ impl Planned {
     /// # Safety
     /// As for [`run_nest`].
     unsafe fn run(&self, src: *const u8, dst: *mut u8) {
-        let Self { nest, schedule } = self;
+        let Self { nest, method } = self;
         // SAFETY: the caller's promise.
         unsafe {
-            match schedule {
+            match method {
                 None => copy_unplanned(nest, src, dst),
-                Some(schedule) => {
+                Some(method) => {
                     let worthwhile = nest.len() / BYTES_PER_THREAD;
                     let threads = if worthwhile > 1 { worthwhile.min(num_threads()) } else { 1 };
-                    schedule.run(src.offset(nest.start[SRC]), dst.offset(nest.start[DST]), threads);
+                    method.run(src, dst, threads);
                 }
             }
         }
@@ -73,7 +74,9 @@ impl Planned {
 /// each other nor the source.
 pub(super) unsafe fn run_nest(nest: &CopyNest, src: *const u8, dst: *mut u8) {
     // SAFETY: the caller's promise.
-    unsafe { if nest.len() <= UNPLANNED_BYTES { copy_unplanned(nest, src, dst) } else { Planned::cached(nest).run(src, dst) } }
+    unsafe {
+        if nest.len() <= UNPLANNED_BYTES { copy_unplanned(nest, src, dst) } else { Planned::cached(nest).run(src, dst) }
+    }
 }
 
 /// A copy between two layouts of one shape, planned once and run on any number of buffers.
@@ -125,7 +128,9 @@ impl CopyPlan {
     pub fn run<T: Element>(&self, src: &[T], dst: &mut [T]) -> Result<()> {
         self.check(size_of::<T>(), src.len(), dst.len())?;
         // SAFETY: the buffers hold their layouts, the borrows keep them apart, and `new` refused an overlapping `dst`.
-        unsafe { self.planned.run(src.as_ptr().add(self.src.origin).cast(), dst.as_mut_ptr().add(self.dst.origin).cast()) };
+        unsafe {
+            self.planned.run(src.as_ptr().add(self.src.origin).cast(), dst.as_mut_ptr().add(self.dst.origin).cast())
+        };
         Ok(())
     }
 
@@ -144,8 +149,8 @@ impl CopyPlan {
 
 impl Display for CopyPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.planned.schedule {
-            Some(schedule) => write!(f, "{schedule}"),
+        match &self.planned.method {
+            Some(method) => write!(f, "{method}"),
             None => f.write_str("a plain loop"),
         }
     }

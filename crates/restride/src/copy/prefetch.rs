@@ -7,6 +7,8 @@ use crate::nest::{Loop, Nest};
 /// Rows that would crowd one cache bank are fetched from this many different blocks ahead.
 pub(super) const STAGGER: usize = 8;
 
+const PAGE: isize = 4096;
+
 /// Addresses that touch the cache lines of a block's source, relative to the block.
 pub(super) struct SourceLines {
     /// In groups of [`STAGGER`], beginning with the first line of each row.
@@ -20,19 +22,35 @@ pub(super) struct SourceLines {
 impl SourceLines {
     /// `descends` says that the block before lies above this one.
     pub fn new(block: &CopyNest, descends: bool) -> Self {
-        let mut rows = Nest::reduced(block.loops.iter().filter(|each| each.strides[SRC] != 0).map(|each| Loop { extent: each.extent, strides: [each.strides[SRC]] }));
+        let mut rows = Nest::reduced(
+            block
+                .loops
+                .iter()
+                .filter(|each| each.strides[SRC] != 0)
+                .map(|each| Loop { extent: each.extent, strides: [each.strides[SRC]] }),
+        );
         // A row takes in the loops that leave no whole line untouched.
         let mut row_bytes = 1;
         while rows.loops.first().is_some_and(|each| each.strides[0] < row_bytes + LINE as isize) {
             let Loop { extent, strides: [stride] } = rows.loops.remove(0);
             row_bytes += stride * (extent as isize - 1);
         }
+        // The hardware follows each page by itself, and several at once are faster than one.
+        let pages = (row_bytes / PAGE).max(1);
+        row_bytes = (row_bytes + pages - 1) / pages;
+        rows.loops.sort_by_key(|each| block.loops.iter().position(|own| own.strides[SRC].abs() == each.strides[0]));
+        rows.loops.insert(0, Loop { extent: pages as usize, strides: [row_bytes] });
+
+        // A few rows at a time, in the kernel's order; one line of each, then the next.
         let starts: Vec<isize> = rows.offsets().map(|[start]| start).collect();
-        let across_rows = |along: isize| starts.iter().map(move |start| start + if descends { row_bytes - 1 - along } else { along });
-        // One line of every row, then the next: by then the hardware has often fetched it as a neighbour.
-        let further = (0..row_bytes).step_by(LINE).flat_map(|along| across_rows((along + LINE as isize).min(row_bytes) - 1));
-        let crowded = starts.len() > 16 && banks(starts.iter().copied().take(STAGGER)) <= crate::knob("BANKS", 2);
-        let mut groups = grouped(across_rows(0));
+        let at = |start: isize, along: isize| start + if descends { row_bytes - 1 - along } else { along };
+        let ends = || (0..row_bytes).step_by(LINE).map(|along| (along + LINE as isize).min(row_bytes) - 1);
+        let further = starts
+            .chunks(STAGGER)
+            .flat_map(|rows| ends().flat_map(move |along| rows.iter().map(move |&start| at(start, along))));
+        let many_short_rows = starts.len() > 2 * STAGGER && row_bytes <= 2 * LINE as isize;
+        let crowded = many_short_rows && banks(starts.iter().copied().take(STAGGER)) <= 2;
+        let mut groups = grouped(starts.iter().map(|&start| at(start, 0)));
         let first_lines = groups.len();
         groups.extend(grouped(further));
         Self { groups, first_lines, crowded }

@@ -1,118 +1,82 @@
-//! The planner: chooses the blocks, the route and a strategy for each shape of block.
+//! A copy as a sequence of blocks, with a kernel for each shape of block.
 
 use std::fmt::{self, Display};
 
-use super::blocks::{Aims, Blocks};
-use super::isa::{AnyIsa, Isa, LINE, with_isa};
-use super::lines::Lines;
+use super::blocks::Blocks;
+use super::isa::{AnyIsa, Isa, with_isa};
 use super::prefetch::SourceLines;
-use super::problem::{CopyNest, DST};
+use super::problem::CopyNest;
 use super::slices::{Slice, Slicing};
-use super::tile::{Strategy, Tile, strategies};
-use crate::knob;
+use super::tile::{self, Pace, Strategy, Tile};
+use super::tuning::{Route, Tuning};
 use crate::nest::Nest;
-
-/// How blocks reach the destination.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Route {
-    /// Kernels write to it.
-    Direct,
-    /// Through the stage, with plain stores.
-    Staged,
-    /// Through the stage, in whole lines that bypass the cache.
-    Streamed,
-}
-
-/// The choices that a schedule follows. Every combination is correct; tests force those that the planner would not pick.
-#[derive(Clone, Copy)]
-pub(super) struct Tuning {
-    pub isa: AnyIsa,
-    pub route: Route,
-    pub prefetch: bool,
-    pub aims: Aims,
-    /// The strategies before this one in the table are passed over.
-    pub first_strategy: usize,
-}
-
-impl Tuning {
-    pub fn for_copy(copy: &CopyNest) -> Self {
-        let bytes = copy.len();
-        let large = bytes >= knob("STREAM", 8 << 20);
-        let route = if large && copy.dense_in(DST).1 >= 4 * LINE { Route::Streamed } else if knob("STAGED", 0) == 1 { Route::Staged } else { Route::Direct };
-        let aims = Aims { src_run: knob("SRUN", LINE), dst_run: knob("DRUN", 512), block: knob("BLOCK", 8192), slice: knob("SLICE", 99999), open_runs: knob("OPEN", 1024) };
-        Self { isa: AnyIsa::best(), route, prefetch: bytes >= knob("PREF", 8 << 20), aims, first_strategy: 0 }
-    }
-}
 
 /// Everything about one shape of block.
 pub(super) struct Shape {
     strategy: &'static str,
+    bytes: usize,
+    /// Moves one slice.
     pub tile: Box<dyn Tile>,
     pub slices: Vec<Slice>,
+    pub stage_bytes: usize,
     pub lines: Option<SourceLines>,
 }
 
-/// A planned copy. It holds offsets and no pointers.
 pub(super) struct Schedule {
-    pub isa: AnyIsa,
-    isa_name: &'static str,
-    pub route: Route,
-    pub prefetches: bool,
-    /// Takes the place of the blocks wherever it suits the destination's address.
-    pub lines: Option<Lines>,
+    route: Route,
     pub blocks: Blocks,
     pub shapes: Vec<Shape>,
-    /// The stage that the largest shape takes: whole lines.
+    /// The stage that any slice fits in: whole lines.
     pub stage_bytes: usize,
-    block_bytes: usize,
-    pub distance: usize,
+    /// How many blocks ahead to prefetch, if prefetching and streaming are to overlap with the kernels.
+    pub overlap: Option<usize>,
 }
 
 impl Schedule {
-    /// Plans a copy of at least one byte.
+    /// Takes the first strategy in the table that suits each shape.
     pub fn new(copy: &CopyNest, tuning: Tuning) -> Self {
-        with_isa!(tuning.isa, |isa| Self::with(isa, copy, tuning))
+        with_isa!(tuning.isa, |isa| Self::with(isa, copy, tuning, &tile::strategies()[tuning.first_strategy..]))
     }
 
-    fn with<I: Isa>(isa: I, copy: &CopyNest, tuning: Tuning) -> Self {
+    /// Streams contiguous runs without a stage, if they are whole lanes. The destination must start on a lane.
+    pub fn of_runs(copy: &CopyNest, tuning: Tuning) -> Option<Self> {
+        let tuning = Tuning { route: Route::Direct, prefetch: tuning.prefetch.or(Some(1)), ..tuning };
+        tile::stream::suits(copy).then(|| {
+            with_isa!(tuning.isa, |isa| Self::with(isa, copy, tuning, &[("streamed runs", tile::stream::build)]))
+        })
+    }
+
+    /// The last of `strategies` suits every block.
+    fn with<I: Isa>(isa: I, copy: &CopyNest, tuning: Tuning, strategies: &[Strategy<I>]) -> Self {
         let blocks = Blocks::new(copy, tuning.aims);
-        // The staged route is for arrays that are in the cache already.
-        let prefetches = tuning.prefetch && tuning.route != Route::Staged;
-        let (mut stage_bytes, mut block_bytes) = (0, 0);
-        let shapes = blocks.shapes().map(|extents| {
+        let overlap = match tuning.route {
+            Route::Direct => tuning.prefetch,
+            Route::Staged => None,
+            Route::Streamed => tuning.prefetch.or(Some(0)),
+        };
+        let pace = if overlap.is_some() { Pace::ShortSteps } else { Pace::LongSteps };
+        let shape = |extents: Vec<usize>| {
             let block = Nest::reduced(copy.boxed(&extents));
-            let lines = prefetches.then(|| SourceLines::new(&block, blocks.descends()));
-            // Crowded rows do not stay in the cache from one slice to the next.
-            let slice_bytes = if lines.as_ref().is_none_or(|lines| lines.crowded) { block.len() } else { tuning.aims.slice };
-            let staged = if tuning.route == Route::Direct { None } else { Slicing::staged(&block, slice_bytes) };
-            let slicing = staged.unwrap_or_else(|| Slicing::unstaged(&block));
-            let suits = |&(name, build): &Strategy<I>| Some((name, build(isa, &slicing.fill)?));
-            let (strategy, tile) = strategies()[tuning.first_strategy..].iter().find_map(suits).expect("the last suits any nest");
-            stage_bytes = stage_bytes.max(slicing.stage_bytes);
-            block_bytes = block_bytes.max(block.len());
-            Shape {
-                strategy,
-                tile,
-slices: slicing.slices, lines,
-            }
-        });
-        let shapes = shapes.collect();
-        let lines = (tuning.route == Route::Streamed && tuning.first_strategy == 0 && knob("LN", 1) == 1).then(|| Lines::new(copy, tuning.aims.open_runs)).flatten();
-        Self { isa: tuning.isa, isa_name: I::NAME, route: tuning.route, prefetches, lines, blocks, shapes, stage_bytes, block_bytes, distance: knob("DIST", 2) }
+            let staged = (tuning.route != Route::Direct).then(|| Slicing::staged(&block, tuning.aims.slice));
+            let Slicing { fill, slices, stage_bytes } = staged.flatten().unwrap_or_else(|| Slicing::unstaged(&block));
+            let built = strategies.iter().find_map(|&(name, build)| Some((name, build(isa, &fill, pace)?)));
+            let (strategy, tile) = built.expect("the last strategy suits every block");
+            let lines = overlap.and(tuning.prefetch).map(|_| SourceLines::new(&block, blocks.descends()));
+            Shape { strategy, bytes: block.len(), tile, slices, stage_bytes, lines }
+        };
+        let shapes: Vec<Shape> = blocks.shapes().map(shape).collect();
+        let stage_bytes = shapes.iter().map(|shape| shape.stage_bytes).max().unwrap_or(0);
+        Self { route: tuning.route, blocks, shapes, stage_bytes, overlap }
     }
 }
 
 impl Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(lines) = &self.lines {
-            return write!(f, "line transpose ({}), streamed, in blocks {}", self.isa_name, lines.describe());
-        }
         let route = match self.route {
             Route::Direct => "direct",
             Route::Staged => "staged",
-            Route::Streamed => "streamed",
+            Route::Streamed => "staged and streamed",
         };
-        write!(f, "{} ({}), {route}, in blocks of {} bytes", self.shapes[0].strategy, self.isa_name, self.block_bytes)?;
-        write!(f, " {:?} o{} s{}", self.blocks.shapes().next().unwrap(), self.blocks.open_runs, self.shapes[0].slices.len())
+        write!(f, "{}, {route}, in blocks of {} bytes", self.shapes[0].strategy, self.shapes[0].bytes)
     }
 }

@@ -66,7 +66,9 @@ impl Seams {
             for run in 0..self.open {
                 self.close(isa, run);
             }
-            for ((seam, side), line) in self.strays.parts.iter_mut().zip(&self.strays.lines).filter(|(part, _)| !part.0.is_null()) {
+            for ((seam, side), line) in
+                self.strays.parts.iter_mut().zip(&self.strays.lines).filter(|(part, _)| !part.0.is_null())
+            {
                 write_alone(std::mem::replace(seam, null_mut()), *side, line);
             }
         }
@@ -175,7 +177,8 @@ impl Strays {
             move || unsafe {
                 if waiting.0 == seam {
                     waiting.0 = null_mut();
-                    let (before, after) = if side == Side::Before { (line, kept.0.as_ptr()) } else { (kept.0.as_ptr(), line) };
+                    let (before, after) =
+                        if side == Side::Before { (line, kept.0.as_ptr()) } else { (kept.0.as_ptr(), line) };
                     return join::<I::Wide>(seam, before, after);
                 }
                 if !waiting.0.is_null() {

@@ -57,8 +57,8 @@ impl Segment {
                 (from, to, left) = (from.add(LINE), to.wrapping_add(LINE), left - LINE);
             }
             // The usual segment has seven whole lines, or eight.
-            stream_lines::<I::Wide, 7>(&mut from, &mut to, &mut left);
-            stream_lines::<I::Wide, 1>(&mut from, &mut to, &mut left);
+            stream_while::<I::Wide, { 7 * LINE }>(&mut from, &mut to, &mut left);
+            stream_while::<I::Wide, LINE>(&mut from, &mut to, &mut left);
             if self.ends_run && left != 0 {
                 runs.end(isa, self.run as usize, to.add(left), from);
             }
@@ -66,16 +66,23 @@ impl Segment {
     }
 }
 
-/// Streams `LINES` lines at a time while `left` bytes, which must be valid on both sides, hold that many.
+/// Streams `BYTES` at a time while `left` holds that many.
+///
+/// # Safety
+/// `left` bytes are valid on both sides, `to` is aligned for `V`, and a fence follows.
 #[inline(always)]
-unsafe fn stream_lines<V: Vector, const LINES: usize>(from: &mut *const u8, to: &mut *mut u8, left: &mut usize) {
-    while *left >= LINES * LINE {
-        // SAFETY: the caller's promise; `to` starts a line.
+pub(super) unsafe fn stream_while<V: Vector, const BYTES: usize>(
+    from: &mut *const u8,
+    to: &mut *mut u8,
+    left: &mut usize,
+) {
+    while *left >= BYTES {
+        // SAFETY: the caller's promise.
         unsafe {
-            for vector in 0..LINES * LINE / V::BYTES {
+            for vector in 0..BYTES / V::BYTES {
                 V::load(from.add(vector * V::BYTES)).stream(to.add(vector * V::BYTES));
             }
-            (*from, *to, *left) = (from.add(LINES * LINE), to.add(LINES * LINE), *left - LINES * LINE);
+            (*from, *to, *left) = (from.add(BYTES), to.add(BYTES), *left - BYTES);
         }
     }
 }

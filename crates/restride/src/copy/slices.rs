@@ -50,13 +50,17 @@ impl Slicing {
             }
             let opens_runs = index >= inside_block_run;
             fill.push(Loop { extent, strides: [stage_stride as isize, each.strides[SRC]] });
-            write_out.push(Loop { extent, strides: [each.strides[DST], stage_stride as isize, if opens_runs { run_stride } else { 0 }] });
+            write_out.push(Loop {
+                extent,
+                strides: [each.strides[DST], stage_stride as isize, if opens_runs { run_stride } else { 0 }],
+            });
             stage_stride *= extent;
             run_stride *= if opens_runs { each.extent as isize } else { 1 };
         }
 
         // Every slice fills the stage with a box of the same size, and writes out only the part that is its own.
-        let counts: Vec<usize> = block.loops.iter().zip(&extents).map(|(each, &extent)| each.extent.div_ceil(extent)).collect();
+        let counts: Vec<usize> =
+            block.loops.iter().zip(&extents).map(|(each, &extent)| each.extent.div_ceil(extent)).collect();
         let slice = |mut number: usize| {
             let (mut src, mut start, mut own) = (0, [0; 3], write_out.clone());
             for ((each, own), &count) in block.loops.iter().zip(&mut own).zip(&counts) {
@@ -86,8 +90,9 @@ fn slice_extents(block: &CopyNest, bytes: usize) -> Vec<usize> {
     block.widen(&mut extents, &block.order_in(SRC), LANE, cut);
     for (index, each) in block.loops.iter().enumerate() {
         let others = extents.iter().product::<usize>() / extents[index];
-        let needed = (bytes / others).max(1);
-        extents[index] = extents[index].max(if each.extent <= needed + needed / 2 { each.extent } else { cut(each.extent, needed) });
+        let needed = (bytes.min(block.len()) / others).max(1);
+        extents[index] =
+            extents[index].max(if each.extent <= needed + needed / 2 { each.extent } else { cut(each.extent, needed) });
         if extents[index] < each.extent {
             break;
         }

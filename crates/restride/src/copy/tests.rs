@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 
 use super::blocks::Aims;
-use super::isa::AnyIsa;
-use super::problem::{CopyNest, DST, SRC, copy_nest};
-use super::schedule::{Route, Schedule, Tuning};
+use super::isa::{AnyIsa, LINE};
+use super::method::Method;
+use super::problem::{CopyNest, copy_nest};
+use super::tuning::{Route, Tuning};
 use crate::layout::Layout;
 
 const GUARD: usize = 128;
@@ -46,7 +47,8 @@ impl Case {
                 shape.push(extent);
             }
         }
-        let (src, dst) = (Operand::random(rng, &shape, item_size, true), Operand::random(rng, &shape, item_size, false));
+        let (src, dst) =
+            (Operand::random(rng, &shape, item_size, true), Operand::random(rng, &shape, item_size, false));
         Self { shape, item_size, src, dst }
     }
 
@@ -74,9 +76,14 @@ impl Operand {
     fn random(rng: &mut Rng, shape: &[usize], item_size: usize, may_overlap: bool) -> Self {
         let mut order: Vec<usize> = (0..shape.len()).collect();
         rng.shuffle(&mut order);
+        Self::in_order(rng, shape, item_size, &order, may_overlap)
+    }
+
+    /// `order` lists the axes from fastest to slowest.
+    fn in_order(rng: &mut Rng, shape: &[usize], item_size: usize, order: &[usize], may_overlap: bool) -> Self {
         let (has_gaps, has_reversals, overlaps) = (rng.u8(..4) == 0, rng.u8(..3) == 0, may_overlap && rng.u8(..8) == 0);
         let mut operand = Self { strides: vec![0; shape.len()], origin: 0, len: item_size };
-        for axis in order {
+        for &axis in order {
             let mut stride = operand.len;
             if has_gaps && rng.usize(..shape.len()) == 0 {
                 stride += [1, item_size, 64, stride][rng.usize(..4)];
@@ -101,16 +108,27 @@ fn random_bytes(rng: &mut Rng, len: usize) -> Vec<u8> {
 }
 
 /// Checks `run(nest, src, dst)` for each of `variants` on a case, with guard bytes round a misaligned destination.
-fn check<V>(rng: &mut Rng, case: &Case, variants: impl IntoIterator<Item = V>, mut run: impl FnMut(V, &CopyNest, *const u8, *mut u8) -> String) {
+fn check<V>(
+    rng: &mut Rng,
+    case: &Case,
+    variants: impl IntoIterator<Item = V>,
+    mut run: impl FnMut(V, &CopyNest, *const u8, *mut u8) -> String,
+) {
     let src = random_bytes(rng, case.src.len);
     let before = random_bytes(rng, case.dst.len + 3 * GUARD);
     let mut dst = before.clone();
-    let start = GUARD + dst.as_ptr().align_offset(64) + [0, 16, rng.usize(..64)][rng.usize(..3)];
+    let start =
+        GUARD + dst.as_ptr().align_offset(64) + [0, 16, 32, 48, rng.usize(..64), rng.usize(..64)][rng.usize(..6)];
     let mut expected = before.clone();
     case.copy_naively(&src, &mut expected[start..]);
     for variant in variants {
         dst.copy_from_slice(&before);
-        let chosen = run(variant, &case.nest(), src.as_ptr().wrapping_add(case.src.origin), dst.as_mut_ptr().wrapping_add(start + case.dst.origin));
+        let chosen = run(
+            variant,
+            &case.nest(),
+            src.as_ptr().wrapping_add(case.src.origin),
+            dst.as_mut_ptr().wrapping_add(start + case.dst.origin),
+        );
         assert!(dst == expected, "{chosen} is wrong for {case:?}");
     }
 }
@@ -132,23 +150,68 @@ fn every_forced_schedule_matches_the_index_loop() {
         for isa in AnyIsa::available() {
             for route in [Route::Direct, Route::Staged, Route::Streamed] {
                 // Small aims give small arrays the many blocks and sweeps of large ones.
-                let small = Aims { src_run: 16 << rng.u8(..3), dst_run: 64 << rng.u8(..3), block: 256 << rng.u8(..4), slice: 64 << rng.u8(..5), open_runs: rng.usize(1..200) };
+                let small = Aims {
+                    src_run: 16 << rng.u8(..3),
+                    dst_run: 64 << rng.u8(..3),
+                    block: 256 << rng.u8(..4),
+                    slice: 64 << rng.u8(..5),
+                    open_runs: rng.usize(1..200),
+                };
                 let aims = if rng.bool() { small } else { usual.aims };
-                let first_strategy = if rng.bool() { 0 } else { rng.usize(..4) };
-                tunings.push((Tuning { isa, route, prefetch: rng.bool(), aims, first_strategy }, [1, 1, 2, 3][rng.usize(..4)]));
+                let first_strategy = if rng.bool() { 0 } else { rng.usize(..5) };
+                let (prefetch, shortcuts) = (rng.bool().then(|| rng.usize(1..3)), rng.bool());
+                tunings.push((
+                    Tuning { isa, route, prefetch, aims, first_strategy, shortcuts },
+                    [1, 1, 2, 3][rng.usize(..4)],
+                ));
             }
         }
         check(&mut rng, &case, tunings, |(tuning, threads), nest, src, dst| {
-            let schedule = Schedule::new(nest, tuning);
+            let method = Method::new(nest, tuning);
             // SAFETY: `check` passes buffers that hold the nest.
-            unsafe { schedule.run(src.offset(nest.start[SRC]), dst.offset(nest.start[DST]), threads) };
-            let chosen = schedule.to_string();
-            seen.insert(chosen[..chosen.find(", in blocks").unwrap()].to_owned());
+            unsafe { method.run(src, dst, threads) };
+            let chosen = method.to_string();
+            seen.extend(
+                [", or if", ", in blocks"]
+                    .iter()
+                    .find_map(|end| chosen.split_once(end))
+                    .map(|parts| parts.0.to_owned()),
+            );
             format!("{chosen} with {:?} on {threads} threads", tuning.aims)
         });
     }
-    // Four strategies on three routes, but no byte shuffles without a vector unit.
-    assert_eq!(seen.len(), 13 * AnyIsa::available().count() - 3, "{seen:#?}");
+    // Five strategies on three routes, and two shortcuts. Two of the strategies need a vector unit.
+    assert_eq!(seen.len(), 17 * AnyIsa::available().count() - 6, "{seen:#?}");
+}
+
+#[test]
+fn shortcuts_match_the_index_loop_at_every_alignment() {
+    let mut rng = Rng::with_seed(4);
+    let mut taken = BTreeSet::new();
+    for _ in 0..case_count(1500) {
+        let item_size = [1, 2, 4, 4, 8, 16, 80, 128][rng.usize(..8)];
+        let mut shape = vec![LINE.div_ceil(item_size) * rng.usize(1..4), LINE.div_ceil(item_size) + rng.usize(..40)];
+        shape.extend((0..rng.usize(..3)).map(|_| rng.usize(2..6)));
+        let mut orders = [(); 2].map(|()| (0..shape.len()).collect::<Vec<_>>());
+        orders[0].swap(0, 1);
+        orders.iter_mut().for_each(|order| rng.shuffle(&mut order[1..]));
+        let src = Operand::in_order(&mut rng, &shape, item_size, &orders[0], true);
+        let dst = Operand::in_order(&mut rng, &shape, item_size, &orders[1], false);
+        let case = Case { shape, item_size, src, dst };
+        let mut usual = Tuning { route: Route::Streamed, shortcuts: true, ..Tuning::for_copy(&case.nest()) };
+        usual.aims.open_runs = [20, 70, 1024][rng.usize(..3)];
+        let threads = rng.usize(1..4);
+        check(&mut rng, &case, AnyIsa::available(), |isa, nest, src, dst| {
+            let method = Method::new(nest, Tuning { isa, ..usual });
+            // SAFETY: `check` passes buffers that hold the nest.
+            unsafe { method.run(src, dst, threads) };
+            if method.to_string().contains(", or if") && dst.addr().is_multiple_of(16) {
+                taken.insert((item_size, dst.addr() % LINE));
+            }
+            format!("{method} with {:?} on {threads} threads", usual.aims)
+        });
+    }
+    assert_eq!(taken.len(), 7 * 4, "{taken:?}");
 }
 
 #[test]

@@ -50,7 +50,11 @@ pub(super) fn permutation(axes: &[impl AxisIndex], shape: &[usize]) -> Result<Pe
     check_rank(shape.len())?;
     if axes.len() != shape.len() {
         let (ndim, given) = (shape.len(), axes.len());
-        return Err(error!(Value, "an array of shape {} has {ndim} axes, but the permutation lists {given}", Tuple(shape)));
+        return Err(error!(
+            Value,
+            "an array of shape {} has {ndim} axes, but the permutation lists {given}",
+            Tuple(shape)
+        ));
     }
     distinct_axes(axes, shape.len())
 }

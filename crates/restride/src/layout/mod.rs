@@ -7,8 +7,8 @@ mod view;
 
 use smallvec::SmallVec;
 
-pub use axes::{AxisIndex, innermost_axes};
 use axes::permutation;
+pub use axes::{AxisIndex, innermost_axes};
 pub(crate) use view::Place;
 pub use view::{View, ViewMut};
 
@@ -113,7 +113,12 @@ impl Layout {
             span.checked_add(stride.unsigned_abs().checked_mul(extent.saturating_sub(1))?)
         });
         if span.is_none_or(|span| span > isize::MAX as usize) {
-            return Err(error!(Value, "shape {} with strides {} overflows the address space", Tuple(shape), Tuple(strides)));
+            return Err(error!(
+                Value,
+                "shape {} with strides {} overflows the address space",
+                Tuple(shape),
+                Tuple(strides)
+            ));
         }
         Ok(Self { shape: PerAxis::from_slice(shape), strides: PerAxis::from_slice(strides) })
     }

@@ -25,7 +25,10 @@ impl Place {
         if in_bytes.span(item_size) > len {
             let (shape, strides) = (Tuple(layout.shape()), Tuple(layout.strides()));
             let (needed, held) = (layout.buffer_len(), len / item_size);
-            return Err(error!(Value, "shape {shape} with strides {strides} needs {needed} elements, but the buffer holds {held}"));
+            return Err(error!(
+                Value,
+                "shape {shape} with strides {strides} needs {needed} elements, but the buffer holds {held}"
+            ));
         }
         Ok(Self { origin: start.wrapping_add(in_bytes.origin()), item_size, layout: in_bytes })
     }
@@ -94,7 +97,12 @@ impl<'a> View<'a, Untyped> {
     ///
     /// # Safety
     /// For `'a`, every element must lie in one allocation, be initialised, and not be written to.
-    pub unsafe fn from_raw_parts(origin: *const u8, item_size: usize, shape: &[usize], byte_strides: &[isize]) -> Result<Self> {
+    pub unsafe fn from_raw_parts(
+        origin: *const u8,
+        item_size: usize,
+        shape: &[usize],
+        byte_strides: &[isize],
+    ) -> Result<Self> {
         let layout = Layout::in_bytes(shape, byte_strides, item_size)?;
         Ok(Self { place: Place { origin: origin.cast_mut(), item_size, layout }, borrow: PhantomData })
     }
@@ -151,7 +159,12 @@ impl<'a> ViewMut<'a, Untyped> {
     /// # Safety
     /// For `'a`, every element must lie in one allocation, be writable, and be reached through this view alone. The
     /// elements need not be initialised.
-    pub unsafe fn from_raw_parts(origin: *mut u8, item_size: usize, shape: &[usize], byte_strides: &[isize]) -> Result<Self> {
+    pub unsafe fn from_raw_parts(
+        origin: *mut u8,
+        item_size: usize,
+        shape: &[usize],
+        byte_strides: &[isize],
+    ) -> Result<Self> {
         Self::checked(Place { origin, item_size, layout: Layout::in_bytes(shape, byte_strides, item_size)? })
     }
 }

@@ -120,6 +120,9 @@ impl Vector for __m256i {
     #[inline(always)]
     unsafe fn store_lanes(self, first: *mut u8, second: *mut u8) {
         // SAFETY: the caller's promise.
-        unsafe { _mm256_storeu2_m128i(second.cast(), first.cast(), self) }
+        unsafe {
+            _mm256_castsi256_si128(self).store(first);
+            _mm256_extracti128_si256::<1>(self).store(second);
+        }
     }
 }

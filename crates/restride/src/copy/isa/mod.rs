@@ -44,7 +44,7 @@ pub(super) trait Vector: Copy + 'static {
         unsafe { Self::load(first) }
     }
 
-    /// Stores each lane at an address of its own. A vector of one lane ignores the second.
+    /// Stores each lane at an address of its own, in order. A vector of one lane ignores the second.
     #[inline(always)]
     unsafe fn store_lanes(self, first: *mut u8, _second: *mut u8) {
         // SAFETY: the caller's promise.
@@ -103,6 +103,20 @@ pub(super) enum AnyIsa {
     Portable(Portable),
 }
 
+/// Evaluates `$body` with `$isa` bound to the instruction set inside an [`AnyIsa`].
+macro_rules! with_isa {
+    ($any:expr, |$isa:ident| $body:expr) => {
+        match $any {
+            #[cfg(target_arch = "x86_64")]
+            AnyIsa::Avx2($isa) => $body,
+            #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+            AnyIsa::Neon($isa) => $body,
+            AnyIsa::Portable($isa) => $body,
+        }
+    };
+}
+pub(super) use with_isa;
+
 impl AnyIsa {
     /// All that this CPU has, best first.
     pub fn available() -> impl Iterator<Item = Self> {
@@ -117,21 +131,14 @@ impl AnyIsa {
         .flatten()
     }
 
+    pub fn name(self) -> &'static str {
+        fn name_of<I: Isa>(_: I) -> &'static str {
+            I::NAME
+        }
+        with_isa!(self, |isa| name_of(isa))
+    }
+
     pub fn best() -> Self {
         Self::available().next().unwrap_or(Self::Portable(Portable))
     }
 }
-
-/// Evaluates `$body` with `$isa` bound to the instruction set inside an [`AnyIsa`].
-macro_rules! with_isa {
-    ($any:expr, |$isa:ident| $body:expr) => {
-        match $any {
-            #[cfg(target_arch = "x86_64")]
-            AnyIsa::Avx2($isa) => $body,
-            #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
-            AnyIsa::Neon($isa) => $body,
-            AnyIsa::Portable($isa) => $body,
-        }
-    };
-}
-pub(super) use with_isa;

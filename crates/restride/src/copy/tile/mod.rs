@@ -1,7 +1,10 @@
 //! Strategies for moving one cache-sized block, and the table that chooses among them.
 
+mod matrices;
+mod padded;
 mod pieces;
 mod shuffle;
+pub(super) mod stream;
 mod transpose;
 
 pub(super) use pieces::copy_unplanned;
@@ -11,8 +14,24 @@ use super::errands::Errands;
 use super::isa::Isa;
 use super::problem::CopyNest;
 
-/// About how many bytes a step moves. Other work is slipped in between steps, so they are short.
+/// About how many bytes a step moves when errands are slipped in between steps.
 pub(super) const STEP_BYTES: usize = 512;
+
+/// Whether a kernel has to make way for errands.
+#[derive(Clone, Copy)]
+pub(super) enum Pace {
+    ShortSteps,
+    LongSteps,
+}
+
+impl Pace {
+    fn step_bytes(self) -> usize {
+        match self {
+            Self::ShortSteps => STEP_BYTES,
+            Self::LongSteps => 16 * STEP_BYTES,
+        }
+    }
+}
 
 /// Copies one nest, whose destination strides are positive.
 pub(super) trait Tile: Send + Sync {
@@ -64,20 +83,26 @@ impl<I: Isa, K: Kernel<I>> Tile for Stepped<I, K> {
             #[inline(always)]
             // SAFETY: as in `run`.
             move || unsafe {
-                errands.run_between(self.isa, &self.steps, #[inline(always)] |src, dst, step| self.kernel.run_step(src, dst, step));
+                errands.run_between(
+                    self.isa,
+                    &self.steps,
+                    #[inline(always)]
+                    |src, dst, step| self.kernel.run_step(src, dst, step),
+                );
             },
         );
     }
 }
 
 /// A name, and a builder that gives `None` for a nest that the strategy does not suit.
-pub(super) type Strategy<I> = (&'static str, fn(I, &CopyNest) -> Option<Box<dyn Tile>>);
+pub(super) type Strategy<I> = (&'static str, fn(I, &CopyNest, Pace) -> Option<Box<dyn Tile>>);
 
 /// The strategies, best first. The last takes any nest.
-pub(super) fn strategies<I: Isa>() -> [Strategy<I>; 4] {
+pub(super) fn strategies<I: Isa>() -> [Strategy<I>; 5] {
     [
         ("contiguous runs", pieces::runs),
         ("tiled transpose", transpose::build),
+        ("padded transpose", padded::build),
         ("narrow axes", shuffle::build),
         ("general strides", pieces::any),
     ]

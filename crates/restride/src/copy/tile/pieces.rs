@@ -1,6 +1,6 @@
 //! Copies piece by piece, where a piece is the bytes that are contiguous on both sides.
 
-use super::{Kernel, STEP_BYTES, Tile, tile, window_starts};
+use super::{Kernel, Pace, Tile, tile, window_starts};
 use crate::copy::isa::{Isa, LANE};
 use crate::copy::problem::{CopyNest, DST, SRC};
 use crate::nest::{Loop, Nest};
@@ -20,20 +20,22 @@ macro_rules! with_move_width {
     };
 }
 
-pub(super) fn runs<I: Isa>(isa: I, nest: &CopyNest) -> Option<Box<dyn Tile>> {
-    if nest.pieces().0 > LANE { any(isa, nest) } else { None }
+pub(super) fn runs<I: Isa>(isa: I, nest: &CopyNest, pace: Pace) -> Option<Box<dyn Tile>> {
+    if nest.pieces().0 > LANE { any(isa, nest, pace) } else { None }
 }
 
-pub(super) fn any<I: Isa>(isa: I, nest: &CopyNest) -> Option<Box<dyn Tile>> {
+pub(super) fn any<I: Isa>(isa: I, nest: &CopyNest, pace: Pace) -> Option<Box<dyn Tile>> {
     let (piece, inner, outer) = split(nest);
+    let step_bytes = pace.step_bytes();
     // Long pieces are cut up too, to keep steps short.
-    let size = if piece > 2 * STEP_BYTES { piece.div_ceil(piece / STEP_BYTES).next_multiple_of(32) } else { piece };
-    let per_step = STEP_BYTES.div_ceil(size);
+    let size = if piece > 2 * step_bytes { piece.div_ceil(piece / step_bytes).next_multiple_of(32) } else { piece };
+    let per_step = step_bytes.div_ceil(size);
     let mut steps = Vec::new();
     for offsets in outer.offsets() {
         for first in (0..inner.extent).step_by(per_step) {
             for byte in window_starts(piece, size) {
-                let [dst, src] = [DST, SRC].map(|side| offsets[side] + first as isize * inner.strides[side] + byte as isize);
+                let [dst, src] =
+                    [DST, SRC].map(|side| offsets[side] + first as isize * inner.strides[side] + byte as isize);
                 steps.push(Step { src, dst, count: per_step.min(inner.extent - first) });
             }
         }

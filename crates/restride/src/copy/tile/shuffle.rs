@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{Kernel, STEP_BYTES, Tile, tile, window_starts};
+use super::{Kernel, Pace, Tile, tile, window_starts};
 use crate::copy::isa::{Isa, LANE, NO_BYTE, Vector};
 use crate::copy::problem::{CopyNest, DST, SRC};
 use crate::nest::{Loop, Nest};
@@ -26,19 +26,27 @@ struct Recipe {
     windows: Vec<Window>,
 }
 
-pub(super) fn build<I: Isa>(isa: I, nest: &CopyNest) -> Option<Box<dyn Tile>> {
+pub(super) fn build<I: Isa>(isa: I, nest: &CopyNest, pace: Pace) -> Option<Box<dyn Tile>> {
     let extents = cell_extents(nest)?;
     let cell = Nest::reduced(nest.boxed(&extents));
     let mut recipes = recipes(&cell);
     let most = recipes.iter().map(|recipe| recipe.windows.len()).max()?;
-    // A window costs about as much as moving a piece, spread over the lanes of a vector.
+    // A window costs about as much as moving a piece.
     let pieces = cell.len() / nest.pieces().0;
-    if !I::PICKS_FAST || most * recipes.len() >= pieces * I::Wide::LANES.min(crate::knob("SHUF", 1)) {
+    if !I::PICKS_FAST || most * recipes.len() >= pieces {
         return None;
     }
     let cells = cell_offsets(nest, &extents, I::Wide::LANES);
-    let per_step = (STEP_BYTES / cell.len()).max(8).next_multiple_of(I::Wide::LANES);
+    let per_step = (pace.step_bytes().min(2048) / cell.len()).max(8).next_multiple_of(I::Wide::LANES);
     let steps = (0..cells.len()).step_by(per_step).map(|first| first..cells.len().min(first + per_step)).collect();
+    // Where nearly every recipe needs every window, each is better loaded once.
+    let shared = shared_windows(&cell);
+    match (shared.len(), recipes.len()) {
+        (2, 2) => return Some(tile(isa, Square::<2>::new(&recipes, &shared, cells), steps)),
+        (3, 3) if most >= 2 => return Some(tile(isa, Square::<3>::new(&recipes, &shared, cells), steps)),
+        (4, 4) if most >= 3 => return Some(tile(isa, Square::<4>::new(&recipes, &shared, cells), steps)),
+        _ => {}
+    }
     macro_rules! first_that_fits {
         ($($count:literal)+) => {
             $(if most <= $count {
@@ -101,11 +109,22 @@ fn recipes(cell: &CopyNest) -> Vec<Recipe> {
     runs.flat_map(|run| window_starts(run.len(), LANE).map(|start| recipe(&run[start..][..LANE]))).collect()
 }
 
+/// Windows that cover the cell's source, in rising order.
+fn shared_windows(cell: &CopyNest) -> Vec<isize> {
+    let mut readable: Vec<isize> = cell.offsets().map(|offsets| offsets[SRC]).collect();
+    readable.sort_unstable();
+    readable.dedup();
+    let runs = readable.chunk_by(|byte, next| byte + 1 == *next);
+    runs.flat_map(|run| window_starts(run.len(), LANE).map(|start| run[start])).collect()
+}
+
 /// Where each cell starts, with the last repeated until they fill whole vectors.
 fn cell_offsets(nest: &CopyNest, extents: &[usize], lanes: usize) -> Vec<[isize; 2]> {
     let mut cells = vec![nest.start];
     for (each, &extent) in nest.loops.iter().zip(extents) {
-        let moved = |start: usize| cells.iter().map(move |cell| [DST, SRC].map(|side| cell[side] + start as isize * each.strides[side]));
+        let moved = |start: usize| {
+            cells.iter().map(move |cell| [DST, SRC].map(|side| cell[side] + start as isize * each.strides[side]))
+        };
         cells = window_starts(each.extent, extent).flat_map(moved).collect();
     }
     cells.resize(cells.len().next_multiple_of(lanes), cells[cells.len() - 1]);
@@ -136,7 +155,9 @@ impl<const WINDOWS: usize> Shuffle<WINDOWS> {
                 let (first, second) = (pair[0], pair[I::Wide::LANES - 1]);
                 let mut lanes = picks[0].1;
                 for (k, &(from, indices)) in picks.iter().enumerate() {
-                    let picked = I::Wide::load_lanes(from.wrapping_offset(first[SRC]), from.wrapping_offset(second[SRC])).pick(indices);
+                    let picked =
+                        I::Wide::load_lanes(from.wrapping_offset(first[SRC]), from.wrapping_offset(second[SRC]))
+                            .pick(indices);
                     lanes = if k == 0 { picked } else { lanes.or(picked) };
                 }
                 lanes.store_lanes(dst.wrapping_offset(first[DST]), dst.wrapping_offset(second[DST]));
@@ -154,6 +175,58 @@ impl<I: Isa, const WINDOWS: usize> Kernel<I> for Shuffle<WINDOWS> {
         for recipe in &self.recipes {
             // SAFETY: the caller's promise.
             unsafe { Self::follow::<I>(recipe, cells, src, dst) }
+        }
+    }
+}
+
+/// `N` lanes of a cell's destination, each from the same `N` windows.
+struct Square<const N: usize> {
+    src: [isize; N],
+    dst: [isize; N],
+    /// For each lane of the destination, then each window.
+    indices: [[[[u8; LANE]; 2]; N]; N],
+    cells: Vec<[isize; 2]>,
+}
+
+impl<const N: usize> Square<N> {
+    fn new(recipes: &[Recipe], windows: &[isize], cells: Vec<[isize; 2]>) -> Self {
+        let mut indices = [[[[NO_BYTE; LANE]; 2]; N]; N];
+        for (indices, recipe) in indices.iter_mut().zip(recipes) {
+            for own in &recipe.windows {
+                for (position, &index) in own.indices[0].iter().enumerate().filter(|(_, index)| **index != NO_BYTE) {
+                    let byte = own.src + isize::from(index);
+                    let shared = windows.partition_point(|&start| start <= byte) - 1;
+                    indices[shared].iter_mut().for_each(|indices| indices[position] = (byte - windows[shared]) as u8);
+                }
+            }
+        }
+        Self { src: std::array::from_fn(|k| windows[k]), dst: std::array::from_fn(|k| recipes[k].dst), indices, cells }
+    }
+}
+
+impl<I: Isa, const N: usize> Kernel<I> for Square<N> {
+    type Step = Range<usize>;
+
+    #[inline(always)]
+    unsafe fn run_step(&self, src: *const u8, dst: *mut u8, step: &Range<usize>) {
+        let (sources, targets) =
+            (self.src.map(|window| src.wrapping_offset(window)), self.dst.map(|lane| dst.wrapping_offset(lane)));
+        for pair in self.cells[step.clone()].chunks_exact(I::Wide::LANES) {
+            let (first, second) = (pair[0], pair[I::Wide::LANES - 1]);
+            // SAFETY: as in `Shuffle::follow`.
+            unsafe {
+                let mut windows = [I::Wide::load(self.indices.as_ptr().cast()); N];
+                for (window, from) in windows.iter_mut().zip(sources) {
+                    *window = I::Wide::load_lanes(from.wrapping_offset(first[SRC]), from.wrapping_offset(second[SRC]));
+                }
+                for (to, indices) in targets.iter().zip(&self.indices) {
+                    let mut lanes = windows[0].pick(I::Wide::load(indices.as_ptr().cast()));
+                    for (window, indices) in windows.iter().zip(indices).skip(1) {
+                        lanes = lanes.or(window.pick(I::Wide::load(indices.as_ptr().cast())));
+                    }
+                    lanes.store_lanes(to.wrapping_offset(first[DST]), to.wrapping_offset(second[DST]));
+                }
+            }
         }
     }
 }

@@ -1,22 +1,19 @@
 //! Transposes squares of elements in registers.
-//!
-//! *Columns* are the elements that are contiguous in the source, and *rows* those that are contiguous in the
-//! destination. Either may merge several axes, since each row and column finds its other side through a table.
 
 use std::marker::PhantomData;
 
-use super::{Kernel, STEP_BYTES, Tile, tile, window_starts};
+use super::matrices::Matrices;
+use super::{Kernel, Pace, Tile, tile, window_starts};
 use crate::copy::isa::{Isa, LANE, LINE, Vector};
 use crate::copy::problem::{CopyNest, DST, SRC};
-use crate::nest::{Loop, Nest};
 
-pub(super) fn build<I: Isa>(isa: I, nest: &CopyNest) -> Option<Box<dyn Tile>> {
+pub(super) fn build<I: Isa>(isa: I, nest: &CopyNest, pace: Pace) -> Option<Box<dyn Tile>> {
     match nest.pieces().0 {
-        1 => build_sized::<I, 1, 16, 1>(isa, nest),
-        2 => build_sized::<I, 2, 8, 1>(isa, nest),
-        4 => build_sized::<I, 4, 4, 1>(isa, nest),
-        8 => build_sized::<I, 8, 2, 2>(isa, nest),
-        16 => build_sized::<I, 16, 1, 4>(isa, nest),
+        1 => build_sized::<I, 1, 16, 1>(isa, nest, pace),
+        2 => build_sized::<I, 2, 8, 1>(isa, nest, pace),
+        4 => build_sized::<I, 4, 4, 1>(isa, nest, pace),
+        8 => build_sized::<I, 8, 2, 2>(isa, nest, pace),
+        16 => build_sized::<I, 16, 1, 4>(isa, nest, pace),
         _ => None,
     }
 }
@@ -25,53 +22,21 @@ pub(super) fn build<I: Isa>(isa: I, nest: &CopyNest) -> Option<Box<dyn Tile>> {
 fn build_sized<I: Isa, const SIZE: usize, const SIDE: usize, const DEPTH: usize>(
     isa: I,
     nest: &CopyNest,
+    pace: Pace,
 ) -> Option<Box<dyn Tile>> {
     let wide = SIDE * I::Wide::LANES;
     let matrix = Matrices::find(nest, [SIDE, wide, wide * DEPTH])?;
-    Some(if matrix.rows.len() >= wide * DEPTH {
-        Transpose::<I::Wide, SIZE, SIDE, DEPTH>::tile(isa, matrix)
-    } else if matrix.rows.len() >= wide {
-        Transpose::<I::Wide, SIZE, SIDE, 1>::tile(isa, matrix)
-    } else {
-        Transpose::<I::Narrow, SIZE, SIDE, 1>::tile(isa, matrix)
-    })
-}
-
-/// A nest seen as a stack of matrices.
-struct Matrices {
-    /// The source offset of each row.
-    rows: Vec<isize>,
-    /// The destination offset of each column.
-    columns: Vec<isize>,
-    stack: CopyNest,
-}
-
-impl Matrices {
-    /// `heights` are the numbers of rows that the kernels take, rising. The first is also the fewest columns.
-    fn find(nest: &CopyNest, heights: [usize; 3]) -> Option<Self> {
-        let (size, loops) = nest.pieces();
-        let mut stack = Nest { start: nest.start, ..Nest::ordered(loops.iter().copied()) };
-        let mut sides: [CopyNest; 2] = [Nest::ordered([]), Nest::ordered([])];
-        // An axis may continue both sides, so they take turns, the most urgent need first.
-        let needs = [(DST, heights[0]), (SRC, heights[0]), (DST, heights[2]), (SRC, LINE / size), (DST, usize::MAX), (SRC, usize::MAX)];
-        for (side, wanted) in needs {
-            while sides[side].len() < wanted {
-                let stride = size * sides[side].len();
-                let continues = |each: &Loop<2>| each.strides[side].unsigned_abs() == stride;
-                let Some(index) = stack.loops.iter().position(continues) else { break };
-                if stack.loops[index].strides[side] < 0 {
-                    stack.reverse(index);
-                }
-                sides[side].loops.push(stack.loops.remove(index));
-            }
-        }
-        if sides.iter().any(|side| side.len() < heights[0].max(2)) {
-            return None;
-        }
-        let rows = sides[DST].offsets().map(|offsets| offsets[SRC]).collect();
-        let columns = sides[SRC].offsets().map(|offsets| offsets[DST]).collect();
-        Some(Self { rows, columns, stack })
+    // Tiny matrices do not pay for setting up their rows.
+    if matrix.rows.len() * matrix.columns.len() * SIZE < 2 * LINE {
+        return None;
     }
+    Some(if matrix.rows.len() >= wide * DEPTH {
+        Transpose::<I::Wide, SIZE, SIDE, DEPTH>::tile(isa, matrix, pace)
+    } else if matrix.rows.len() >= wide {
+        Transpose::<I::Wide, SIZE, SIDE, 1>::tile(isa, matrix, pace)
+    } else {
+        Transpose::<I::Narrow, SIZE, SIDE, 1>::tile(isa, matrix, pace)
+    })
 }
 
 /// Some rows of one matrix, across some strips.
@@ -98,10 +63,11 @@ struct Transpose<V, const SIZE: usize, const SIDE: usize, const DEPTH: usize> {
 impl<V: Vector, const SIZE: usize, const SIDE: usize, const DEPTH: usize> Transpose<V, SIZE, SIDE, DEPTH> {
     const HEIGHT: usize = SIDE * V::LANES * DEPTH;
 
-    fn tile(isa: impl Isa, Matrices { rows, columns, stack }: Matrices) -> Box<dyn Tile> {
-        let strip = |first: usize| Strip { src: (first * SIZE) as isize, dst: std::array::from_fn(|k| columns[first + k]) };
+    fn tile(isa: impl Isa, Matrices { rows, columns, stack }: Matrices, pace: Pace) -> Box<dyn Tile> {
+        let strip =
+            |first: usize| Strip { src: (first * SIZE) as isize, dst: std::array::from_fn(|k| columns[first + k]) };
         let strips: Vec<_> = window_starts(columns.len(), SIDE).map(strip).collect();
-        let parts = (strips.len() * Self::HEIGHT * LANE / crate::knob("TSTEP", STEP_BYTES)).clamp(1, strips.len());
+        let parts = (strips.len() * Self::HEIGHT * LANE / pace.step_bytes()).clamp(1, strips.len());
         let mut steps = Vec::new();
         for offsets in stack.offsets() {
             for row in window_starts(rows.len(), Self::HEIGHT) {
@@ -118,7 +84,9 @@ impl<V: Vector, const SIZE: usize, const SIDE: usize, const DEPTH: usize> Transp
     }
 }
 
-impl<I, V: Vector, const SIZE: usize, const SIDE: usize, const DEPTH: usize> Kernel<I> for Transpose<V, SIZE, SIDE, DEPTH> {
+impl<I, V: Vector, const SIZE: usize, const SIDE: usize, const DEPTH: usize> Kernel<I>
+    for Transpose<V, SIZE, SIDE, DEPTH>
+{
     type Step = Step;
 
     #[inline(always)]
@@ -154,7 +122,9 @@ impl<I, V: Vector, const SIZE: usize, const SIDE: usize, const DEPTH: usize> Ker
 /// # Safety
 /// The CPU has `V`.
 #[inline(always)]
-pub(in crate::copy) unsafe fn transposed<V: Vector, const SIZE: usize, const SIDE: usize>(mut square: [V; SIDE]) -> [V; SIDE] {
+pub(in crate::copy) unsafe fn transposed<V: Vector, const SIZE: usize, const SIDE: usize>(
+    mut square: [V; SIDE],
+) -> [V; SIDE] {
     for _ in 0..SIDE.ilog2() {
         let before = square;
         for k in 0..SIDE / 2 {

@@ -1,0 +1,112 @@
+//! A planned copy, and how threads share it.
+
+use std::fmt::{self, Display};
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::isa::{AnyIsa, LANE, with_isa};
+use super::lines::Lines;
+use super::problem::{CopyNest, DST, SRC};
+use super::schedule::Schedule;
+use super::tuning::Tuning;
+use crate::threads::on_threads;
+
+/// How to copy one nest. It holds offsets and no pointers.
+pub(super) struct Method {
+    isa: AnyIsa,
+    start: [isize; 2],
+    general: Schedule,
+    /// A faster way, for a destination that starts on a lane.
+    shortcut: Option<Shortcut>,
+}
+
+enum Shortcut {
+    Lines(Box<Lines>),
+    Runs(Box<Schedule>),
+}
+
+/// Both operands, at the start of the nest.
+#[derive(Clone, Copy)]
+pub(super) struct Operands {
+    pub src: *const u8,
+    pub dst: *mut u8,
+}
+
+// SAFETY: the threads of a copy only read the source, and each byte of the destination goes to one of them.
+unsafe impl Sync for Operands {}
+
+impl Method {
+    /// Plans a copy of at least one byte.
+    pub fn new(copy: &CopyNest, tuning: Tuning) -> Self {
+        let shortcut = || {
+            let lines = Lines::new(copy, tuning.aims.open_runs).map(|lines| Shortcut::Lines(Box::new(lines)));
+            lines.or_else(|| Some(Shortcut::Runs(Box::new(Schedule::of_runs(copy, tuning.for_runs())?))))
+        };
+        Self {
+            isa: tuning.isa,
+            start: copy.start,
+            general: Schedule::new(copy, tuning),
+            shortcut: tuning.shortcuts.then(shortcut).flatten(),
+        }
+    }
+
+    /// # Safety
+    /// The nest's source bytes are readable from `src`. Its destination bytes are writable from `dst`, and overlap
+    /// neither each other nor the source.
+    pub unsafe fn run(&self, src: *const u8, dst: *mut u8, threads: usize) {
+        let operands =
+            &Operands { src: src.wrapping_offset(self.start[SRC]), dst: dst.wrapping_offset(self.start[DST]) };
+        let schedule = match self.shortcut.as_ref().filter(|_| operands.dst.addr().is_multiple_of(LANE)) {
+            Some(Shortcut::Lines(lines)) => {
+                let shares = Shares::new(lines.panels(), threads);
+                // SAFETY: the caller's promise. The destination starts on a lane, and each panel goes to one thread.
+                let run = |share| with_isa!(self.isa, |isa| unsafe { lines.run(isa, *operands, share) });
+                return on_threads(threads, &|| shares.take_all().for_each(run));
+            }
+            Some(Shortcut::Runs(runs)) => runs,
+            None => &self.general,
+        };
+        let shares = Shares::new(schedule.blocks.places(), threads);
+        // SAFETY: as above, for blocks.
+        on_threads(threads, &|| with_isa!(self.isa, |isa| unsafe { schedule.run(isa, *operands, shares.take_all()) }));
+    }
+}
+
+impl Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: ", self.isa.name())?;
+        match &self.shortcut {
+            Some(Shortcut::Lines(_)) => f.write_str("line transpose, or if unaligned ")?,
+            Some(Shortcut::Runs(_)) => f.write_str("streamed runs, or if unaligned ")?,
+            None => {}
+        }
+        write!(f, "{}", self.general)
+    }
+}
+
+/// Hands out ranges of `0..count`, each once.
+struct Shares {
+    count: usize,
+    threads: usize,
+    taken: AtomicUsize,
+}
+
+impl Shares {
+    fn new(count: usize, threads: usize) -> Self {
+        Self { count, threads, taken: AtomicUsize::new(0) }
+    }
+
+    /// Shares shrink as the work runs out: the long ones keep sweeps whole, and the short ones even out the finish.
+    fn take_all(&self) -> impl Iterator<Item = Range<usize>> {
+        let Self { count, threads, ref taken } = *self;
+        let end_from = move |start: usize| match threads {
+            1 => count,
+            _ => count.min(start + ((count - start) / (2 * threads)).max(count / (32 * threads)).max(1)),
+        };
+        std::iter::from_fn(move || {
+            let start = taken
+                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |start| (start < count).then(|| end_from(start)));
+            start.ok().map(|start| start..end_from(start))
+        })
+    }
+}

@@ -1,0 +1,94 @@
+//! The rules of thumb that decide how a copy is carried out. They affect speed alone.
+//!
+//! The figures were measured on AMD Zen 3; `docs/architecture.md` gives the findings behind them.
+
+use super::blocks::{Aims, block_extents};
+use super::isa::{AnyIsa, LINE};
+use super::problem::{CopyNest, DST, SRC};
+use crate::nest::Nest;
+
+/// A larger destination would not stay in the cache, so it is streamed past it.
+const CACHED_BYTES: usize = 6 << 20;
+/// Addresses that differ by a multiple of these share a set in the first- and the second-level cache.
+const SET_PERIODS: [isize; 2] = [4 << 10, 64 << 10];
+/// The lines that such a set holds.
+const WAYS: usize = 8;
+
+/// A line of each source row, and runs long enough to stream at full speed whatever the strides.
+const USUAL: Aims = Aims { src_run: LINE, dst_run: 512, block: 8 << 10, slice: usize::MAX, open_runs: 1024 };
+
+/// How blocks reach the destination.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Route {
+    /// Kernels write to it.
+    Direct,
+    /// Through the stage, with plain stores.
+    Staged,
+    /// Through the stage, in whole lines that bypass the cache.
+    Streamed,
+}
+
+/// The choices that a plan follows. Every combination is correct; tests force those that would not be picked.
+#[derive(Clone, Copy)]
+pub(super) struct Tuning {
+    pub isa: AnyIsa,
+    pub route: Route,
+    /// How many blocks ahead to prefetch, if at all.
+    pub prefetch: Option<usize>,
+    pub aims: Aims,
+    /// The strategies before this one in the table are passed over.
+    pub first_strategy: usize,
+    /// Whether to stream without a stage where alignment allows.
+    pub shortcuts: bool,
+}
+
+impl Tuning {
+    pub fn for_copy(copy: &CopyNest) -> Self {
+        let piece = copy.pieces().0;
+        let mut tuning = Self {
+            isa: AnyIsa::best(),
+            route: Route::Direct,
+            prefetch: None,
+            aims: USUAL,
+            first_strategy: 0,
+            shortcuts: false,
+        };
+        if copy.len() <= CACHED_BYTES {
+            // Columns that share a set would evict each other's half-written lines.
+            if crowding(copy, DST, LINE / piece, SET_PERIODS[0]) > WAYS {
+                tuning.route = Route::Staged;
+            }
+            return tuning;
+        }
+        tuning.prefetch = Some(2);
+        if copy.dense_in(DST).1 >= 4 * LINE {
+            (tuning.route, tuning.shortcuts) = (Route::Streamed, true);
+        }
+        let block = Nest::reduced(copy.boxed(&block_extents(copy, USUAL)));
+        if block.len() <= 4 * block.dense_in(SRC).1 {
+            // The source is read almost in order. Larger blocks let several of its pages be fetched at once.
+            (tuning.aims.block, tuning.aims.slice, tuning.prefetch) = (32 << 10, 4 << 10, Some(1));
+        } else if crowding(copy, SRC, USUAL.dst_run / piece, SET_PERIODS[1]) > 8 * WAYS {
+            // So few rows stay cached that it is better to read a long way along each.
+            (tuning.aims.src_run, tuning.prefetch) = ((128 * piece).min(512), Some(1));
+        }
+        tuning
+    }
+
+    /// The variant for streaming contiguous runs without a stage. Nothing joins the ends of its runs, so they are long.
+    pub fn for_runs(mut self) -> Self {
+        (self.aims.src_run, self.aims.dst_run) = (8 * self.aims.src_run.min(LINE), 4 * self.aims.dst_run);
+        Self { prefetch: Some(1), ..self }
+    }
+}
+
+/// Of the first `count` pieces in the other side's order, the most that take different lines of one set on `side`.
+fn crowding(copy: &CopyNest, side: usize, count: usize, period: isize) -> usize {
+    let pieces = Nest::ordered(copy.pieces().1.iter().copied());
+    let walk = Nest::ordered(pieces.order_in(DST + SRC - side).into_iter().map(|index| pieces.loops[index]));
+    let line = |at: [isize; 2]| (at[side].rem_euclid(period) / LINE as isize, at[side].div_euclid(period));
+    let mut lines: Vec<_> = walk.offsets().take(count).map(line).collect();
+    lines.sort_unstable();
+    lines.dedup();
+    lines.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len).max().unwrap_or(0)
+}

@@ -7,6 +7,12 @@ use std::str::FromStr;
 #[derive(Debug, Clone, PartialEq)]
 pub struct List<T>(pub Vec<T>);
 
+impl List<isize> {
+    pub fn reversed_axes(ndim: usize) -> Self {
+        Self((0..ndim as isize).rev().collect())
+    }
+}
+
 impl<T: FromStr<Err: Display>> FromStr for List<T> {
     type Err = String;
 

@@ -1,6 +1,7 @@
 //! The `restride` command.
 
 mod bench;
+mod files;
 mod list;
 
 use std::process::ExitCode;
@@ -21,6 +22,10 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Print a file's shape, element type and order
+    Info(files::Info),
+    /// Write an array with its axes in another order
+    Permute(files::Permute),
     /// Measure speed on this machine
     #[command(subcommand)]
     Bench(bench::Bench),
@@ -61,6 +66,8 @@ fn run(Arguments { command, threads }: Arguments) -> Result<()> {
         restride::set_num_threads(count)?;
     }
     match command {
+        Command::Info(info) => info.run(),
+        Command::Permute(permute) => permute.run(),
         Command::Bench(bench) => bench.run(),
     }
 }

@@ -26,6 +26,7 @@ mod error;
 mod layout;
 mod memory;
 mod nest;
+pub mod npy;
 mod threads;
 
 #[cfg(feature = "ndarray")]

@@ -36,6 +36,8 @@ enum Suite {
     Awkward,
     /// 32 KiB to 4 MiB
     Cached,
+    /// Under 1 KiB
+    Tiny,
 }
 
 #[derive(Deserialize)]
@@ -64,7 +66,7 @@ fn default_dtype() -> String {
 impl Selection {
     pub fn load(self) -> Result<Vec<Case>> {
         if let Some(List(shape)) = self.shape {
-            let axes = self.axes.map_or_else(|| (0..shape.len() as isize).rev().collect(), |axes| axes.0);
+            let axes = self.axes.unwrap_or_else(|| List::reversed_axes(shape.len())).0;
             let dtype = self.dtype.map_or_else(default_dtype, |dtype| dtype.to_string());
             return Ok(vec![Case { shape, axes, dtype, steps: None, within: None }]);
         }
@@ -73,6 +75,7 @@ impl Selection {
                 Suite::Large => include_str!("suites/large.json"),
                 Suite::Awkward => include_str!("suites/awkward.json"),
                 Suite::Cached => include_str!("suites/cached.json"),
+                Suite::Tiny => include_str!("suites/tiny.json"),
             });
         };
         let read = || parse(&std::fs::read_to_string(&path)?);

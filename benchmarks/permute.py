@@ -1,0 +1,176 @@
+"""Times `restride.permute` beside a plain copy and its peers, on the same NumPy arrays, and checks every answer.
+
+    python benchmarks/permute.py large|awkward|cached|tiny|CASES.json [--threads N] [--peers numpy,ducc0,...]
+
+It builds the compiled peers with Cargo. `docs/benchmarks.md` gives the method.
+"""
+
+import argparse
+import ctypes
+import json
+import math
+import os
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import restride
+
+ROOT = Path(__file__).resolve().parent.parent
+SUITES = ROOT / "crates/restride-cli/src/bench/suites"
+PEERS = ["numpy", "ducc0", "strided-perm", "hptt"]
+# Small cases are repeated until about this many bytes have moved, so that the clock can time them.
+BYTES_PER_TIMING = 16 << 20
+
+Array = NDArray[Any]
+Call = Callable[[], object]
+
+
+class Job(ctypes.Structure):
+    """`Job` in the restride-bench crate."""
+
+    _fields_ = (
+        ("src", ctypes.c_void_p),
+        ("dst", ctypes.c_void_p),
+        ("item_size", ctypes.c_size_t),
+        ("ndim", ctypes.c_size_t),
+        ("shape", ctypes.POINTER(ctypes.c_size_t)),
+        ("src_strides", ctypes.POINTER(ctypes.c_ssize_t)),
+        ("threads", ctypes.c_size_t),
+    )
+
+
+def build_peers(peers: list[str]) -> ctypes.CDLL:
+    features = ",".join(peer for peer in peers if peer in ("strided-perm", "hptt"))
+    command = ["cargo", "build", "--quiet", "--release", "-p", "restride-bench", f"--features={features}"]
+    # Without this definition HPTT leaves its vector kernels out.
+    environment = os.environ | {"CXXFLAGS": "-DHPTT_ARCH_AVX -mavx"}
+    messages = subprocess.check_output([*command, "--message-format=json"], cwd=ROOT, env=environment)
+    built = [message for message in map(json.loads, messages.splitlines()) if "filenames" in message]
+    return ctypes.CDLL(built[-1]["filenames"][0])
+
+
+def job_for(src: Array, dst: Array, threads: int) -> Any:
+    shape = (ctypes.c_size_t * src.ndim)(*src.shape)
+    strides = (ctypes.c_ssize_t * src.ndim)(*(stride // src.itemsize for stride in src.strides))
+    return ctypes.byref(Job(src.ctypes.data, dst.ctypes.data, src.itemsize, src.ndim, shape, strides, threads))
+
+
+def random_source(case: dict[str, Any]) -> tuple[Array, Array]:
+    """The array that a case slices, and the slice."""
+    shape, dtype = case["shape"], np.dtype(case.get("dtype", "float32"))
+    steps = case.get("steps", [1] * len(shape))
+    spans = [extent * abs(step) for extent, step in zip(shape, steps, strict=True)]
+    whole = np.empty(case.get("within", spans), dtype)
+    octets = whole.reshape(-1).view(np.uint8)
+    octets[:] = np.frombuffer(np.random.default_rng(0).bytes(octets.size), np.uint8)
+    if dtype.kind in "fc":
+        # HPTT multiplies by one, which is slow on subnormal numbers and may change NaNs.
+        top = octets[whole.real.itemsize - 1 :: whole.real.itemsize]
+        top &= 0x9F
+        top |= 0x20
+    corner = whole[tuple(slice(span) for span in spans)]
+    return whole, corner[tuple(slice(None, None, step) for step in steps)]
+
+
+def peer_calls(peers: list[str], library: ctypes.CDLL, a: Array, axes: list[int], out: Array) -> dict[str, Call]:
+    """The peers that take this case."""
+    threads, turned = restride.get_num_threads(), a.transpose(axes)
+    job = job_for(turned, out, threads)
+    calls: dict[str, Call] = {}
+    if "numpy" in peers:
+        calls["numpy"] = lambda: np.copyto(out, a.transpose(axes))
+    if "ducc0" in peers and a.itemsize >= 4:
+        import ducc0
+
+        calls["ducc0"] = lambda: ducc0.misc.transpose(turned, out, threads)
+    if "strided-perm" in peers and library.strided_perm(job) & 0xFF:
+        calls["strided-perm"] = lambda: library.strided_perm(job)
+    if "hptt" in peers and a.dtype.kind == "f" and library.hptt(job) & 0xFF:
+        calls["hptt"] = lambda: library.hptt(job)
+    return calls
+
+
+def seconds_per_call(call: Call, count: int) -> float:
+    started = time.perf_counter()
+    for _ in range(count):
+        call()
+    return (time.perf_counter() - started) / count
+
+
+def measure(case: dict[str, Any], peers: list[str], library: ctypes.CDLL, repeats: int) -> dict[str, float]:
+    """The best seconds of each contender."""
+    whole, a = random_source(case)
+    axes = case["axes"]
+    axes_tuple = tuple(axes)
+    expected = np.ascontiguousarray(a.transpose(axes))
+    out = np.empty_like(expected)
+    plain = job_for(whole.reshape(-1)[: a.size], out, restride.get_num_threads())
+    copies: dict[str, Call] = {
+        "memcpy": lambda: library.plain_copy(plain, 0),
+        "stream": lambda: library.plain_copy(plain, 1),
+    }
+    calls: dict[str, Call] = {"restride": lambda: restride.permute(a, axes_tuple, out=out)}
+    calls |= peer_calls(peers, library, a, axes, out)
+    for name, call in calls.items():
+        out.fill(0)
+        call()
+        if not np.array_equal(out.reshape(-1).view(np.uint8), expected.reshape(-1).view(np.uint8)):
+            raise SystemExit(f"{name} gives a wrong result for {case}")
+
+    count = min(max(BYTES_PER_TIMING // out.nbytes, 1), 10_000)
+    best = dict.fromkeys(copies | calls, math.inf)
+    for _ in range(repeats):
+        for name, call in (copies | calls).items():
+            best[name] = min(best[name], seconds_per_call(call, count))
+    best["copy"] = min(best.pop("memcpy"), best.pop("stream"))
+    return best
+
+
+def summary(results: list[dict[str, float]], names: list[str]) -> Iterator[str]:
+    yield f"{'':14}{'cases':>6}{'of a copy':>11}{'worst':>7}{'restride is faster by':>23}{'at least':>10}"
+    for name in names:
+        if taken := [result for result in results if name in result]:
+            of_a_copy = [result["copy"] / result[name] for result in taken]
+            lead = [result[name] / result["restride"] for result in taken]
+            speed = f"{geometric_mean(of_a_copy):11.2f}{min(of_a_copy):7.2f}"
+            yield f"{name:14}{len(taken):6}{speed}{geometric_mean(lead):23.2f}{min(lead):10.2f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", help="the name of a built-in suite, or a file of cases")
+    parser.add_argument("--threads", type=int, default=restride.get_num_threads())
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--peers", default="numpy,ducc0,strided-perm", help=f"some of {','.join(PEERS)}")
+    parser.add_argument("--json", type=Path, help="also write every time, in seconds, to this file")
+    arguments = parser.parse_args()
+    peers = arguments.peers.lower().replace(",", " ").split()
+    if unknown := set(peers) - set(PEERS):
+        parser.error(f"unknown peers: {', '.join(unknown)}")
+    suite = SUITES / f"{arguments.cases}.json"
+    cases = json.loads((suite if suite.exists() else Path(arguments.cases)).read_bytes())["cases"]
+    restride.set_num_threads(arguments.threads)
+    library = build_peers(peers)
+
+    names = ["restride", *peers]
+    print(f"microseconds; threads: {arguments.threads}\n" + "".join(f"{name:>13}" for name in ["copy", *names]))
+    results = []
+    for case in cases:
+        results.append(best := measure(case, peers, library, arguments.repeats))
+        times = (f"{best[name] * 1e6:13.2f}" if name in best else f"{'-':>13}" for name in ["copy", *names])
+        print("".join(times), "", json.dumps(case, separators=(",", ":")).replace('"', ""), flush=True)
+    print("", *summary(results, names), sep="\n")
+    if arguments.json:
+        rows = [case | {"seconds": result} for case, result in zip(cases, results, strict=True)]
+        arguments.json.write_text(json.dumps({"threads": arguments.threads, "cases": rows}, indent=1))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+//! The extension module behind the `restride` Python package.
+
+mod arguments;
+mod array;
+mod copies;
+mod errors;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    use pyo3::prelude::*;
+    use pyo3::types::PyTuple;
+
+    use crate::arguments::{self, Axes};
+    #[pymodule_export]
+    use crate::copies::{copyto, permute};
+    use crate::errors::OrRaise;
+
+    #[pymodule_export]
+    #[allow(non_upper_case_globals)]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+
+    /// Return `(perm, inverse)`: the permutation that makes `axes` vary fastest, and the one that undoes it.
+    ///
+    /// In C order that is the other axes followed by `axes`; in F order, `axes` reversed followed by the others.
+    ///
+    /// >>> restride.innermost_axes(3, (0,))
+    /// ((1, 2, 0), (2, 0, 1))
+    #[pyfunction]
+    #[pyo3(signature = (ndim, axes, order = "C"))]
+    fn innermost_axes<'py>(
+        py: Python<'py>,
+        ndim: i64,
+        axes: Axes,
+        order: &str,
+    ) -> PyResult<(Bound<'py, PyTuple>, Bound<'py, PyTuple>)> {
+        let ndim = arguments::count("ndim", ndim)?;
+        let (forward, inverse) = restride::innermost_axes(ndim, &axes.0, order.parse().or_raise()?).or_raise()?;
+        Ok((PyTuple::new(py, forward)?, PyTuple::new(py, inverse)?))
+    }
+
+    /// Set how many threads later calls may use, from 1 to 4096. Results do not depend on it.
+    #[pyfunction]
+    fn set_num_threads(n: i64) -> PyResult<()> {
+        restride::set_num_threads(arguments::count("the thread count", n)?).or_raise()
+    }
+
+    /// Return how many threads a call may use.
+    ///
+    /// Until it is set, that is RESTRIDE_NUM_THREADS, else OMP_NUM_THREADS, else the cores that the process may use.
+    #[pyfunction]
+    fn get_num_threads() -> usize {
+        restride::num_threads()
+    }
+}

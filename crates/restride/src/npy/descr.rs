@@ -1,0 +1,135 @@
+//! NumPy's descriptions of element types. Moving elements needs only their size.
+
+use super::literal::Literal;
+use crate::dtype::DType;
+use crate::error::{Result, error};
+
+/// The element type of a file.
+#[derive(Debug, Clone)]
+pub(super) struct Descr {
+    /// A Python literal for a header. It is kept as it was written, so that no field name or title can change.
+    pub literal: Vec<u8>,
+    /// Whether `literal` is UTF-8, which needs version 3. Otherwise it is Latin-1.
+    pub is_utf8: bool,
+    pub item_size: usize,
+}
+
+impl Descr {
+    /// From a spelling such as `float32`, `f4` or `>f4`.
+    pub fn from_spelling(spelling: &str) -> Result<Self> {
+        let (code, item_size) = type_code(spelling)?;
+        Ok(Self { literal: format!("'{code}'").into_bytes(), is_utf8: false, item_size })
+    }
+
+    /// For people: a name where there is one, and otherwise NumPy's code or list of fields.
+    pub fn describe(&self) -> String {
+        let text: String = match self.is_utf8 {
+            true => String::from_utf8_lossy(&self.literal).into_owned(),
+            false => self.literal.iter().copied().map(char::from).collect(),
+        };
+        let code = text.trim_matches(['\'', '"']);
+        let bare = code.trim_start_matches(['<', '>', '|', '=']);
+        match bare.parse::<DType>() {
+            Ok(dtype) if other_type(bare).is_none() => {
+                format!("{dtype}{}", if code.starts_with('>') { ", big-endian" } else { "" })
+            }
+            _ => code.replace(char::is_control, " "),
+        }
+    }
+}
+
+/// The bytes in one element of the type that a header describes.
+pub(super) fn item_size(descr: &Literal<'_>) -> Result<usize> {
+    let too_large = || error!(Format, "the size of an element overflows");
+    let repeated = |descr: &Literal<'_>, shape: &Literal<'_>| {
+        extents(shape)?.into_iter().try_fold(item_size(descr)?, usize::checked_mul).ok_or_else(too_large)
+    };
+    let field_size = |field: &Literal<'_>| match field {
+        Literal::Tuple(parts) | Literal::List(parts) if parts.len() == 2 => item_size(&parts[1]),
+        Literal::Tuple(parts) | Literal::List(parts) if parts.len() == 3 => repeated(&parts[1], &parts[2]),
+        _ => Err(error!(Format, "a field of the record type is not (name, type) or (name, type, shape)")),
+    };
+    match descr {
+        Literal::Text(code) => Ok(type_code(&String::from_utf8_lossy(code))?.1),
+        Literal::List(fields) => {
+            fields.iter().try_fold(0usize, |sum, field| sum.checked_add(field_size(field)?).ok_or_else(too_large))
+        }
+        Literal::Tuple(parts) if parts.len() == 2 => repeated(&parts[0], &parts[1]),
+        _ => Err(error!(Format, "the header's descr is neither a type code nor a list of fields")),
+    }
+}
+
+/// A shape: a tuple of extents, or one alone.
+pub(super) fn extents(shape: &Literal<'_>) -> Result<Vec<usize>> {
+    let extent = |extent: &Literal<'_>| match extent {
+        Literal::Integer(digits) => {
+            let digits = String::from_utf8_lossy(digits);
+            digits.parse().map_err(|_| error!(Format, "the extent {digits:.40} in the header is negative or too large"))
+        }
+        _ => Err(error!(Format, "a shape in the header is not a tuple of whole numbers")),
+    };
+    match shape {
+        Literal::Tuple(extents) | Literal::List(extents) => extents.iter().map(extent).collect(),
+        single => Ok(vec![extent(single)?]),
+    }
+}
+
+/// NumPy's one-letter codes, in which case matters.
+const LETTERS: [(&str, DType); 15] = [
+    ("b", DType::I8),
+    ("B", DType::U8),
+    ("h", DType::I16),
+    ("H", DType::U16),
+    ("i", DType::I32),
+    ("I", DType::U32),
+    ("l", DType::I64),
+    ("L", DType::U64),
+    ("q", DType::I64),
+    ("Q", DType::U64),
+    ("e", DType::F16),
+    ("f", DType::F32),
+    ("d", DType::F64),
+    ("F", DType::Complex64),
+    ("D", DType::Complex128),
+];
+
+/// The code that NumPy would write for a spelling, and the bytes in an element.
+fn type_code(spelling: &str) -> Result<(String, usize)> {
+    let spelling = spelling.trim();
+    let bare = spelling.strip_prefix(['<', '>', '|', '=']).unwrap_or(spelling).trim_start();
+    if bare.eq_ignore_ascii_case("object") || bare.trim_end_matches(['4', '8']) == "O" {
+        return Err(error!(Type, "an array of Python objects holds pointers, not values, and cannot be moved"));
+    }
+    let (code, size) = match other_type(bare) {
+        Some(found) => found,
+        None => {
+            let letter = LETTERS.iter().find(|(letter, _)| *letter == bare);
+            let dtype = letter.map_or_else(|| bare.parse(), |&(_, dtype)| Ok(dtype))?;
+            (dtype.code().to_owned(), dtype.size())
+        }
+    };
+    let order = match spelling.chars().next() {
+        _ if size == 1 || code.starts_with(['S', 'V']) => '|',
+        Some(order @ ('<' | '>')) => order,
+        _ if cfg!(target_endian = "big") => '>',
+        _ => '<',
+    };
+    Ok((format!("{order}{code}"), size))
+}
+
+/// The types that are not a [`DType`]: strings, opaque bytes, dates and times, and floats of other widths.
+fn other_type(bare: &str) -> Option<(String, usize)> {
+    let code = bare.replacen("datetime64", "M8", 1).replacen("timedelta64", "m8", 1);
+    let (kind, rest) = code.split_at_checked(1)?;
+    let count = || rest.parse::<usize>().ok().filter(|_| !rest.starts_with('+'));
+    let is_unit =
+        |unit: &str| unit.strip_suffix(']').is_some_and(|unit| unit.bytes().all(|byte| byte.is_ascii_alphanumeric()));
+    let size = match (kind, rest) {
+        ("S" | "V", _) => count()?,
+        ("U", _) => count()?.checked_mul(4)?,
+        ("M" | "m", _) if rest == "8" || rest.strip_prefix("8[").is_some_and(is_unit) => 8,
+        ("f", "1" | "12" | "16") | ("c", "24" | "32") => count()?,
+        _ => return None,
+    };
+    Some((code, size))
+}

@@ -1,0 +1,64 @@
+//! What a copy allocates, counted by the allocator.
+
+use std::alloc::{GlobalAlloc, Layout as Request, System};
+use std::cell::Cell;
+
+use restride::{CopyPlan, Layout, Order, View, ViewMut};
+
+struct Counting;
+
+thread_local!(static ALLOCATED: Cell<usize> = const { Cell::new(0) });
+
+// SAFETY: everything is passed on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, request: Request) -> *mut u8 {
+        ALLOCATED.set(ALLOCATED.get() + request.size());
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(request) }
+    }
+
+    unsafe fn dealloc(&self, address: *mut u8, request: Request) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(address, request) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn allocated_by(work: impl FnOnce()) -> usize {
+    let before = ALLOCATED.get();
+    work();
+    ALLOCATED.get() - before
+}
+
+#[test]
+fn a_first_copy_allocates_under_4_mib_and_a_repeat_nothing() {
+    restride::set_num_threads(1).unwrap();
+    let cases: [(&[usize], &[usize]); 7] = [
+        (&[3, 5], &[1, 0]),
+        (&[300, 301], &[1, 0]),
+        (&[767, 65536], &[1, 0]),
+        (&[5003, 4999], &[1, 0]),
+        (&[3000, 3000, 3], &[1, 0, 2]),
+        (&[3000, 3000, 3], &[2, 0, 1]),
+        (&[300, 300, 320], &[1, 0, 2]),
+    ];
+    for (shape, axes) in cases {
+        let from = Layout::contiguous(shape, Order::C).unwrap().permuted(axes).unwrap();
+        let to = Layout::contiguous(from.shape(), Order::C).unwrap();
+        let (src, mut dst) = (vec![1u8; from.buffer_len()], vec![0u8; to.buffer_len()]);
+        // A new thread has no scratch and no plans yet.
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let mut copy =
+                    || restride::copy(View::new(&src, &from).unwrap(), ViewMut::new(&mut dst, &to).unwrap()).unwrap();
+                let first = allocated_by(&mut copy);
+                assert!(first < 4 << 20, "{shape:?}: {first} bytes");
+                assert_eq!(allocated_by(&mut copy), 0, "{shape:?}");
+                let plan = CopyPlan::new::<u8>(&from, &to).unwrap();
+                assert_eq!(allocated_by(|| plan.run(&src, &mut dst).unwrap()), 0, "{shape:?}");
+            });
+        });
+    }
+}

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Installs the Python linters, then runs all linters.
+set -euo pipefail
+source "$(dirname "$0")/setup.sh"
+
+install_python_group lint
+
+cargo fmt --all --check
+cargo clippy --locked --workspace --all-targets --features restride-bench/strided-perm -- -D warnings
+cargo clippy --locked -p restride --no-default-features -- -D warnings
+RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps -p restride
+ruff format --check
+ruff check
+mypy

@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Installs what the tests need on Debian or Ubuntu, then runs them all.
+set -euo pipefail
+source "$(dirname "$0")/setup.sh"
+
+install_python_group test
+install_debian_packages valgrind
+
+echo "== Rust"
+cargo test --locked
+
+echo "== The kernels under valgrind"
+RESTRIDE_TEST_PERCENT=40 cargo test --locked -p restride --lib \
+    --config "target.'cfg(all())'.runner = 'valgrind --quiet --error-exitcode=1 --partial-loads-ok=no'" copy::
+
+if [ "$(uname -m)" != aarch64 ]; then
+    install_debian_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+    install_arm_rust
+    echo "== The NEON kernels under QEMU"
+    PATH=$arm_path \
+        CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
+        CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER='qemu-aarch64 -L /usr/aarch64-linux-gnu' \
+        cargo test --locked -p restride --lib --target aarch64-unknown-linux-gnu --target-dir target/arm copy::
+fi
+
+echo "== Python and the command line"
+pip install --quiet .
+python -m mypy.stubtest restride
+pytest --quiet

@@ -1,0 +1,20 @@
+"""Test arrays, and comparison bit for bit."""
+
+import math
+
+import numpy as np
+
+RECORD = np.dtype([("id", ">u2"), ("position", "<f4", (3,)), ("inner", [("tag", "S3"), ("when", "M8[s]")])])
+DTYPES = ["?", "i1", "u2", "f2", ">i4", "f4", ">f8", "c8", "c16", "g", "S3", "S6", "U5", "V7", "M8[ns]", RECORD]
+
+
+def random_array(shape, dtype, seed=0):
+    dtype = np.dtype(dtype)
+    octets = bytearray(np.random.default_rng(seed).bytes(math.prod(shape) * dtype.itemsize))
+    return np.frombuffer(octets, dtype).reshape(shape)
+
+
+def assert_same(found, expected):
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    opaque = f"V{expected.itemsize}"
+    assert found.view(opaque).tobytes() == expected.view(opaque).tobytes()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from arrays import DTYPES, assert_same, random_array
 from conftest import ROOT
 

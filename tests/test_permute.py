@@ -4,10 +4,10 @@ import itertools
 import ml_dtypes
 import numpy as np
 import pytest
-from arrays import DTYPES, assert_same, random_array
 from numpy.lib.stride_tricks import as_strided
 
 import restride as rs
+from arrays import DTYPES, assert_same, random_array
 
 
 class Tensor:

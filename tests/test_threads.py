@@ -5,9 +5,9 @@ import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from arrays import assert_same, random_array
 
 import restride as rs
+from arrays import assert_same, random_array
 
 
 def python(source, **variables):

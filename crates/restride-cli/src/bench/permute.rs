@@ -52,7 +52,10 @@ impl HostBench {
                 // Threads only slow a small copy down.
                 let alone = (self.helpers.is_some() && bytes < BYTES_PER_TIMING).then_some(None);
                 for helpers in alone.into_iter().chain([self.helpers.as_ref()]) {
-                    let plain = || Ok(copy_on_threads(copy, helpers, &src[..bytes], std::hint::black_box(&mut *dst)));
+                    let plain = || {
+                        copy_on_threads(copy, helpers, &src[..bytes], std::hint::black_box(&mut *dst));
+                        Ok(())
+                    };
                     copy_seconds = copy_seconds.min(seconds_per_call(calls, plain)?);
                 }
             }

@@ -16,7 +16,7 @@ use crate::threads::num_threads;
 /// Up to this many bytes, even looking a plan up costs more than it saves.
 const UNPLANNED_BYTES: usize = 256;
 /// A thread is woken only for this many bytes or more.
-const BYTES_PER_THREAD: usize = 512 << 10;
+const BYTES_PER_THREAD: usize = 1 << 20;
 /// How many plans each thread remembers.
 const CACHED_PLANS: usize = 32;
 

@@ -23,7 +23,8 @@ pub(super) const NO_BYTE: u8 = 0x80;
 pub(super) fn banks(offsets: impl Iterator<Item = isize>) -> usize {
     let mut offsets = offsets.peekable();
     let first = offsets.peek().copied().unwrap_or(0);
-    offsets.fold(0u16, |banks, offset| banks | 1 << ((offset - first) / LINE as isize & 15)).count_ones() as usize
+    offsets.fold(0u16, |banks, offset| banks | 1 << ((offset - first) / LINE as isize).rem_euclid(16)).count_ones()
+        as usize
 }
 
 /// A register of one or two lanes.

@@ -54,12 +54,13 @@ impl Lines {
     /// `None` unless the copy suits this route. A sweep takes at most `max_columns`.
     pub fn new(copy: &CopyNest, max_columns: usize) -> Option<Self> {
         let (item_size, loops) = copy.pieces();
-        let side = (LANE % item_size == 0).then(|| LANE / item_size)?;
+        let side = LANE.is_multiple_of(item_size).then(|| LANE / item_size)?;
         let rows = loops.first().filter(|rows| rows.strides[DST] == item_size as isize && rows.extent % side == 0)?;
         let (in_columns, cut_extent) = choose_columns(loops, item_size, max_columns)?;
         let in_run = run_length(loops, &in_columns, item_size);
         let run_bytes = loops[in_run - 1].strides[DST] as usize * loops[in_run - 1].extent;
-        if loops[in_run..].iter().any(|each| each.strides[DST] % LINE as isize != 0) || run_bytes % LINE != 0 {
+        if loops[in_run..].iter().any(|each| each.strides[DST] % LINE as isize != 0) || !run_bytes.is_multiple_of(LINE)
+        {
             return None;
         }
 
@@ -144,7 +145,7 @@ fn choose_columns(loops: &[Loop<2>], item_size: usize, max_columns: usize) -> Op
         // A loop that would also lengthen the runs is left to them, unless they stay long without it.
         let shortens_runs = chosen.iter().all(|&other| index < other);
         let stride = loops[index].strides[DST] as usize;
-        if count > 1 && shortens_runs && (stride * extent < 256 * LINE || stride % LINE != 0) {
+        if count > 1 && shortens_runs && (stride * extent < 256 * LINE || !stride.is_multiple_of(LINE)) {
             break;
         }
         chosen.push(index);

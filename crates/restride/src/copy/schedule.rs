@@ -54,7 +54,7 @@ impl Schedule {
             Route::Staged => None,
             Route::Streamed => tuning.prefetch.or(Some(0)),
         };
-        let pace = if overlap.is_some() { Pace::ShortSteps } else { Pace::LongSteps };
+        let pace = if overlap.is_some() { Pace::ShortSteps } else { tuning.pace };
         let shape = |extents: Vec<usize>| {
             let block = Nest::reduced(copy.boxed(&extents));
             let staged = (tuning.route != Route::Direct).then(|| Slicing::staged(&block, tuning.aims.slice));

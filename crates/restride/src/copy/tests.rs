@@ -8,6 +8,7 @@ use super::blocks::Aims;
 use super::isa::{AnyIsa, LINE};
 use super::method::Method;
 use super::problem::{CopyNest, copy_nest};
+use super::tile::Pace;
 use super::tuning::{Route, Tuning};
 use crate::layout::Layout;
 
@@ -159,9 +160,10 @@ fn every_forced_schedule_matches_the_index_loop() {
                 };
                 let aims = if rng.bool() { small } else { usual.aims };
                 let first_strategy = if rng.bool() { 0 } else { rng.usize(..5) };
+                let pace = if rng.bool() { Pace::ByRows } else { Pace::ByColumns };
                 let (prefetch, shortcuts) = (rng.bool().then(|| rng.usize(1..3)), rng.bool());
                 tunings.push((
-                    Tuning { isa, route, prefetch, aims, first_strategy, shortcuts },
+                    Tuning { isa, route, prefetch, pace, aims, first_strategy, shortcuts },
                     [1, 1, 2, 3][rng.usize(..4)],
                 ));
             }

@@ -3,8 +3,9 @@
 //! The figures were measured on AMD Zen 3; `docs/architecture.md` gives the findings behind them.
 
 use super::blocks::{Aims, block_extents};
-use super::isa::{AnyIsa, LINE};
+use super::isa::{AnyIsa, LANE, LINE};
 use super::problem::{CopyNest, DST, SRC};
+use super::tile::{GENERAL_STRIDES, Pace};
 use crate::nest::Nest;
 
 /// A larger destination would not stay in the cache, so it is streamed past it.
@@ -16,6 +17,9 @@ const WAYS: usize = 8;
 
 /// A line of each source row, and runs long enough to stream at full speed whatever the strides.
 const USUAL: Aims = Aims { src_run: LINE, dst_run: 512, block: 8 << 10, slice: usize::MAX, open_runs: 1024 };
+
+/// For cached arrays whose source rows spread over the cache.
+const ROOMY: Aims = Aims { dst_run: 2048, block: 64 << 10, ..USUAL };
 
 /// How blocks reach the destination.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,6 +39,8 @@ pub(super) struct Tuning {
     pub route: Route,
     /// How many blocks ahead to prefetch, if at all.
     pub prefetch: Option<usize>,
+    /// The kernels' pace when they have no errands.
+    pub pace: Pace,
     pub aims: Aims,
     /// The strategies before this one in the table are passed over.
     pub first_strategy: usize,
@@ -49,6 +55,7 @@ impl Tuning {
             isa: AnyIsa::best(),
             route: Route::Direct,
             prefetch: None,
+            pace: Pace::ByRows,
             aims: USUAL,
             first_strategy: 0,
             shortcuts: false,
@@ -57,6 +64,10 @@ impl Tuning {
             // Columns that share a set would evict each other's half-written lines.
             if crowding(copy, DST, LINE / piece, SET_PERIODS[0]) > WAYS {
                 tuning.route = Route::Staged;
+            } else if piece >= 4 && crowding(copy, SRC, ROOMY.dst_run / piece, SET_PERIODS[0]) <= WAYS {
+                (tuning.pace, tuning.aims) = (Pace::ByColumns, ROOMY);
+                // An element that fills a lane gains nothing from vectors.
+                tuning.first_strategy = if piece == LANE { GENERAL_STRIDES } else { 0 };
             }
             return tuning;
         }

@@ -17,18 +17,22 @@ use super::problem::CopyNest;
 /// About how many bytes a step moves when errands are slipped in between steps.
 pub(super) const STEP_BYTES: usize = 512;
 
-/// Whether a kernel has to make way for errands.
-#[derive(Clone, Copy)]
+/// How a kernel is to go through its nest.
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Pace {
+    /// Making way for errands.
     ShortSteps,
-    LongSteps,
+    /// Finishing with each line of the source at once.
+    ByRows,
+    /// Writing in order, which is faster if the source stays in the first-level cache meanwhile.
+    ByColumns,
 }
 
 impl Pace {
     fn step_bytes(self) -> usize {
         match self {
             Self::ShortSteps => STEP_BYTES,
-            Self::LongSteps => 16 * STEP_BYTES,
+            Self::ByRows | Self::ByColumns => 16 * STEP_BYTES,
         }
     }
 }
@@ -97,8 +101,11 @@ impl<I: Isa, K: Kernel<I>> Tile for Stepped<I, K> {
 /// A name, and a builder that gives `None` for a nest that the strategy does not suit.
 pub(super) type Strategy<I> = (&'static str, fn(I, &CopyNest, Pace) -> Option<Box<dyn Tile>>);
 
-/// The strategies, best first. The last takes any nest.
-pub(super) fn strategies<I: Isa>() -> [Strategy<I>; 5] {
+/// The place of the last strategy, which takes any nest.
+pub(super) const GENERAL_STRIDES: usize = 4;
+
+/// The strategies, best first.
+pub(super) fn strategies<I: Isa>() -> [Strategy<I>; GENERAL_STRIDES + 1] {
     [
         ("contiguous runs", pieces::runs),
         ("tiled transpose", transpose::build),

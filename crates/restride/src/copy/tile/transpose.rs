@@ -67,6 +67,14 @@ impl<V: Vector, const SIZE: usize, const SIDE: usize, const DEPTH: usize> Transp
         let strip =
             |first: usize| Strip { src: (first * SIZE) as isize, dst: std::array::from_fn(|k| columns[first + k]) };
         let strips: Vec<_> = window_starts(columns.len(), SIDE).map(strip).collect();
+        if pace == Pace::ByColumns && SIZE >= 4 {
+            let moved = |at: [isize; 2], strip: &Strip<SIDE>| Strip {
+                src: at[SRC] + strip.src,
+                dst: strip.dst.map(|column| at[DST] + column),
+            };
+            let steps = stack.offsets().flat_map(|at| strips.iter().map(move |strip| moved(at, strip))).collect();
+            return tile(isa, ByColumns(Self { rows, strips: Vec::new(), vector: PhantomData }), steps);
+        }
         let parts = (strips.len() * Self::HEIGHT * LANE / pace.step_bytes()).clamp(1, strips.len());
         let mut steps = Vec::new();
         for offsets in stack.offsets() {
@@ -81,6 +89,28 @@ impl<V: Vector, const SIZE: usize, const SIDE: usize, const DEPTH: usize> Transp
             }
         }
         tile(isa, Self { rows, strips, vector: PhantomData }, steps)
+    }
+
+    /// Moves `HEIGHT` rows of a strip.
+    ///
+    /// # Safety
+    /// The CPU has `V`. A lane is readable at each row's offset from `src`, and `HEIGHT` elements are writable at each
+    /// column's offset from `dst`.
+    #[inline(always)]
+    unsafe fn move_strip(src: *const u8, row: impl Fn(usize) -> isize, dst: *mut u8, columns: &[isize; SIDE]) {
+        for depth in 0..DEPTH {
+            let (first, second) = (depth * V::LANES * SIDE, ((depth + 1) * V::LANES - 1) * SIDE);
+            // SAFETY: the caller's promise.
+            unsafe {
+                let mut square = [V::load_lanes(src.offset(row(first)), src.offset(row(second))); SIDE];
+                for (k, vector) in square.iter_mut().enumerate().skip(1) {
+                    *vector = V::load_lanes(src.offset(row(first + k)), src.offset(row(second + k)));
+                }
+                for (vector, &column) in transposed::<V, SIZE, SIDE>(square).iter().zip(columns) {
+                    vector.store(dst.offset(column).add(depth * V::BYTES));
+                }
+            }
+        }
     }
 }
 
@@ -100,18 +130,37 @@ impl<I, V: Vector, const SIZE: usize, const SIDE: usize, const DEPTH: usize> Ker
             let held: [isize; 8] = std::array::from_fn(|k| rows[k % Self::HEIGHT]);
             let row = |k: usize| if Self::HEIGHT <= held.len() { held[k] } else { rows[k] };
             for strip in self.strips.get_unchecked(step.first_strip as usize..step.end_strip as usize) {
-                let from = src.offset(strip.src);
-                for depth in 0..DEPTH {
-                    let (first, second) = (depth * V::LANES * SIDE, ((depth + 1) * V::LANES - 1) * SIDE);
-                    let mut square = [V::load_lanes(from.offset(row(first)), from.offset(row(second))); SIDE];
-                    for (k, vector) in square.iter_mut().enumerate().skip(1) {
-                        *vector = V::load_lanes(from.offset(row(first + k)), from.offset(row(second + k)));
-                    }
-                    for (vector, &column) in transposed::<V, SIZE, SIDE>(square).iter().zip(&strip.dst) {
-                        vector.store(dst.offset(column).add(depth * V::BYTES));
-                    }
-                }
+                Self::move_strip(src.offset(strip.src), row, dst, &strip.dst);
             }
+        }
+    }
+}
+
+/// Takes each strip down all rows, so that it writes a few columns from end to end.
+struct ByColumns<T>(T);
+
+impl<I, V: Vector, const SIZE: usize, const SIDE: usize, const DEPTH: usize> Kernel<I>
+    for ByColumns<Transpose<V, SIZE, SIDE, DEPTH>>
+{
+    type Step = Strip<SIDE>;
+
+    #[inline(always)]
+    unsafe fn run_step(&self, src: *const u8, dst: *mut u8, strip: &Strip<SIDE>) {
+        let (rows, columns, height) = (&self.0.rows[..], strip.dst, Transpose::<V, SIZE, SIDE, DEPTH>::HEIGHT);
+        let (mut next, last) = (0, rows.len() - height);
+        while next < rows.len() {
+            let first = next.min(last);
+            // SAFETY: `height` rows from `first` lie inside the table, and the strip inside each of them.
+            unsafe {
+                let row = |k: usize| *rows.get_unchecked(first + k);
+                Transpose::<V, SIZE, SIDE, DEPTH>::move_strip(
+                    src.offset(strip.src),
+                    row,
+                    dst.add(first * SIZE),
+                    &columns,
+                );
+            }
+            next += height;
         }
     }
 }

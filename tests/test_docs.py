@@ -1,0 +1,13 @@
+import re
+
+import pytest
+
+from conftest import ROOT
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/copies.md"])
+def test_python_examples_run(page):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert examples
+    for example in examples:
+        exec(example, {})

@@ -12,18 +12,15 @@ import math
 import os
 import subprocess
 import time
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from statistics import geometric_mean
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import restride
+from report import ROOT, Case, Times, add_arguments, run_cases, slices_of
 
-ROOT = Path(__file__).resolve().parent.parent
-SUITES = ROOT / "crates/restride-cli/src/bench/suites"
 PEERS = ["numpy", "ducc0", "strided-perm", "hptt"]
 # Small cases are repeated until about this many bytes have moved, so that the clock can time them.
 BYTES_PER_TIMING = 16 << 20
@@ -62,12 +59,11 @@ def job_for(src: Array, dst: Array, threads: int) -> Any:
     return ctypes.byref(Job(src.ctypes.data, dst.ctypes.data, src.itemsize, src.ndim, shape, strides, threads))
 
 
-def random_source(case: dict[str, Any]) -> tuple[Array, Array]:
+def random_source(case: Case) -> tuple[Array, Array]:
     """The array that a case slices, and the slice."""
-    shape, dtype = case["shape"], np.dtype(case.get("dtype", "float32"))
-    steps = case.get("steps", [1] * len(shape))
-    spans = [extent * abs(step) for extent, step in zip(shape, steps, strict=True)]
-    whole = np.empty(case.get("within", spans), dtype)
+    dtype = np.dtype(case.get("dtype", "float32"))
+    within, corner, steps = slices_of(case)
+    whole = np.empty(within, dtype)
     octets = whole.reshape(-1).view(np.uint8)
     octets[:] = np.frombuffer(np.random.default_rng(0).bytes(octets.size), np.uint8)
     if dtype.kind in "fc":
@@ -75,8 +71,7 @@ def random_source(case: dict[str, Any]) -> tuple[Array, Array]:
         top = octets[whole.real.itemsize - 1 :: whole.real.itemsize]
         top &= 0x9F
         top |= 0x20
-    corner = whole[tuple(slice(span) for span in spans)]
-    return whole, corner[tuple(slice(None, None, step) for step in steps)]
+    return whole, whole[corner][steps]
 
 
 def peer_calls(peers: list[str], library: ctypes.CDLL, a: Array, axes: list[int], out: Array) -> dict[str, Call]:
@@ -104,8 +99,7 @@ def seconds_per_call(call: Call, count: int) -> float:
     return (time.perf_counter() - started) / count
 
 
-def measure(case: dict[str, Any], peers: list[str], library: ctypes.CDLL, repeats: int) -> dict[str, float]:
-    """The best seconds of each contender."""
+def measure(case: Case, peers: list[str], library: ctypes.CDLL, repeats: int) -> Times:
     whole, a = random_source(case)
     axes = case["axes"]
     axes_tuple = tuple(axes)
@@ -133,43 +127,18 @@ def measure(case: dict[str, Any], peers: list[str], library: ctypes.CDLL, repeat
     return best
 
 
-def summary(results: list[dict[str, float]], names: list[str]) -> Iterator[str]:
-    yield f"{'':14}{'cases':>6}{'of a copy':>11}{'worst':>7}{'restride is faster by':>23}{'at least':>10}"
-    for name in names:
-        if taken := [result for result in results if name in result]:
-            of_a_copy = [result["copy"] / result[name] for result in taken]
-            lead = [result[name] / result["restride"] for result in taken]
-            speed = f"{geometric_mean(of_a_copy):11.2f}{min(of_a_copy):7.2f}"
-            yield f"{name:14}{len(taken):6}{speed}{geometric_mean(lead):23.2f}{min(lead):10.2f}"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("cases", help="the name of a built-in suite, or a file of cases")
+    add_arguments(parser)
     parser.add_argument("--threads", type=int, default=restride.get_num_threads())
-    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--peers", default="numpy,ducc0,strided-perm", help=f"some of {','.join(PEERS)}")
-    parser.add_argument("--json", type=Path, help="also write every time, in seconds, to this file")
     arguments = parser.parse_args()
     peers = arguments.peers.lower().replace(",", " ").split()
     if unknown := set(peers) - set(PEERS):
         parser.error(f"unknown peers: {', '.join(unknown)}")
-    suite = SUITES / f"{arguments.cases}.json"
-    cases = json.loads((suite if suite.exists() else Path(arguments.cases)).read_bytes())["cases"]
     restride.set_num_threads(arguments.threads)
-    library = build_peers(peers)
-
-    names = ["restride", *peers]
-    print(f"microseconds; threads: {arguments.threads}\n" + "".join(f"{name:>13}" for name in ["copy", *names]))
-    results = []
-    for case in cases:
-        results.append(best := measure(case, peers, library, arguments.repeats))
-        times = (f"{best[name] * 1e6:13.2f}" if name in best else f"{'-':>13}" for name in ["copy", *names])
-        print("".join(times), "", json.dumps(case, separators=(",", ":")).replace('"', ""), flush=True)
-    print("", *summary(results, names), sep="\n")
-    if arguments.json:
-        rows = [case | {"seconds": result} for case, result in zip(cases, results, strict=True)]
-        arguments.json.write_text(json.dumps({"threads": arguments.threads, "cases": rows}, indent=1))
+    library, setting = build_peers(peers), f"threads: {arguments.threads}"
+    run_cases(arguments, setting, ["restride", *peers], lambda case: measure(case, peers, library, arguments.repeats))
 
 
 if __name__ == "__main__":

@@ -6,9 +6,9 @@ source "$(dirname "$0")/setup.sh"
 install_python_group lint
 
 cargo fmt --all --check
-cargo clippy --locked --workspace --all-targets --features restride-bench/strided-perm -- -D warnings
-cargo clippy --locked -p restride --no-default-features -- -D warnings
-RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps -p restride
+cargo clippy --locked --workspace --all-targets --features restride-bench/strided-perm,restride-cli/cuda -- -D warnings
+cargo clippy --locked -p restride -p restride-cli --no-default-features -- -D warnings
+RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps -p restride --features cuda
 ruff format --check
 ruff check
 mypy

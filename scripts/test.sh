@@ -7,7 +7,8 @@ install_python_group test
 install_debian_packages valgrind
 
 echo "== Rust"
-cargo test --locked
+nvrtc=$(dirname "$(find "$VIRTUAL_ENV" -name 'libnvrtc.so.*' -print -quit)")
+LD_LIBRARY_PATH=$nvrtc${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} cargo test --locked --features cuda
 
 echo "== The kernels under valgrind"
 RESTRIDE_TEST_PERCENT=40 cargo test --locked -p restride --lib \

@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 @pytest.fixture(scope="session")
 def binary():
-    command = ["cargo", "build", "--quiet", "-p", "restride-cli", "--message-format=json"]
+    command = ["cargo", "build", "--quiet", "-p", "restride-cli", "--features=cuda", "--message-format=json"]
     messages = map(json.loads, subprocess.check_output(command, cwd=ROOT).splitlines())
     return next(message["executable"] for message in messages if message.get("executable"))
 

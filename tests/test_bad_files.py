@@ -82,6 +82,15 @@ def test_bad_files(cli, cause):
         ("a.npy .", "regular file"),
         ("a.npy missing/a.npy", "cannot write missing/a.npy"),
         ("a.npy", "<OUT>"),
+        ("a.npy a.npy --shape 22 --dtype f8", "this is a .npy file"),
+        ("a.npy a.npz", "not .npz"),
+        ("a.npy -", "not a stream"),
+        ("a.npy /dev/stdout", "not a stream"),
+        ("a.npy a.npy --axes 2 0 1", "as in 2,0,1"),
+        ("a.npy a.npy --axes x,y,z", '"x"'),
+        ("a.raw a.npy --shape -1,3 --dtype f8", "-1 is negative"),
+        ("a.raw a.npy --shape 48 --dtype f1", "use V1"),
+        ("a.raw a.npy --shape 24 --dtype f16", "f2 has 16 bits"),
     ],
 )
 def test_bad_arguments(cli, arguments, cause):

@@ -47,7 +47,7 @@ def test_records_keep_their_fields(cli, dtype):
 
 
 @pytest.mark.parametrize("shape", [(), (3,), (0, 5), (2, 0, 3), (1,) * 64, (1300, 1400)])
-def test_small_empty_and_large_arrays_match_numpy_byte_for_byte_in_data(cli, shape):
+def test_small_empty_and_large_arrays(cli, shape):
     a = random_array(shape, "f8")
     np.save("in.npy", a)
     cli("permute", "in.npy", "out.npy", "--threads", 2)
@@ -104,6 +104,13 @@ def test_a_file_replaces_itself_through_a_link_and_keeps_its_mode(cli):
     assert_same(load("a.npy"), a.T)
     assert os.stat("a.npy").st_mode & 0o777 == 0o640
     assert os.path.islink("link.npy") and sorted(os.listdir()) == ["a.npy", "link.npy"]
+
+
+def test_a_file_that_replaces_itself_keeps_its_format(cli):
+    np.save("a.npy", a := random_array((2, 3), "i4"))
+    os.rename("a.npy", "a.bin")
+    cli("permute", "a.bin", "a.bin")
+    assert_same(load("a.bin"), a.T)
 
 
 def test_info(cli):

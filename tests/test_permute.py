@@ -10,19 +10,6 @@ import restride as rs
 from arrays import DTYPES, assert_same, random_array
 
 
-class Tensor:
-    """Offers DLPack and nothing else."""
-
-    def __init__(self, array):
-        self.array = array
-
-    def __dlpack__(self, **options):
-        return self.array.__dlpack__(**options)
-
-    def __dlpack_device__(self):
-        return self.array.__dlpack_device__()
-
-
 @pytest.mark.parametrize("dtype", [*DTYPES, ml_dtypes.bfloat16], ids=str)
 def test_random_views_match_numpy(dtype):
     rng = np.random.default_rng(1)
@@ -47,12 +34,40 @@ def test_axes_are_given_as_numpy_takes_them():
     assert_same(rs.permute(a[0, 0], 0), a[0, 0])
 
 
-def test_array_likes_and_dlpack_tensors_are_taken():
+def test_array_likes_are_taken():
     assert rs.permute([[1, 2, 3], [4, 5, 6]]).tolist() == [[1, 4], [2, 5], [3, 6]]
     assert rs.permute(2.5).shape == ()
-    a, out = random_array((5, 7), "i4"), Tensor(np.zeros((7, 5), "i4"))
-    assert rs.permute(Tensor(a), out=out) is out
-    assert_same(out.array, a.T)
+
+
+def test_axes_are_iterated_not_indexed():
+    class Labelled(list):
+        def __getitem__(self, label):
+            raise KeyError(label)
+
+    assert rs.permute(np.zeros((2, 3, 4)), Labelled([2, 0, 1])).shape == (4, 2, 3)
+
+
+def test_an_empty_array_overlaps_nothing():
+    a = np.empty(0).reshape(0, 1024, 1024, 1024)
+    assert rs.permute(a, range(4), out=a) is a
+
+
+def test_a_destination_is_checked_after_the_source_has_run_its_own_code():
+    out = np.zeros(2)
+
+    class Meddler:
+        def __array__(self, dtype=None, copy=None):
+            out.flags.writeable = False
+            return np.ones(2)
+
+    with pytest.raises(ValueError, match="read-only"):
+        rs.copyto(out, Meddler())
+
+
+def test_a_number_with_fields_moves_whole():
+    dtype = np.dtype(("i4", {"names": ["low"], "formats": ["u1"], "offsets": [0], "itemsize": 4}))
+    rs.copyto(out := np.zeros(1, dtype), np.array([0x01020304], "i4").view(dtype))
+    assert out.view("i4")[0] == 0x01020304
 
 
 def test_broadcast_unaligned_and_many_axes():
@@ -64,7 +79,8 @@ def test_broadcast_unaligned_and_many_axes():
     many = random_array([2, 1, 1, 1] * 16, "u2")
     axes = np.random.default_rng(2).permutation(64)
     assert_same(rs.permute(many, axes), many.transpose(axes))
-    assert rs.permute(np.zeros((4, 3), [])).shape == (3, 4)
+    for no_bytes in [[], "S0"]:
+        assert rs.permute(np.ndarray((4, 3), no_bytes)).shape == (3, 4)
 
 
 @pytest.mark.parametrize("axes", list(itertools.permutations(range(3))))
@@ -134,6 +150,7 @@ def test_fields_hidden_by_a_view_are_kept():
         ({"axes": (0, 1, 2.0)}, TypeError, "2.0"),
         ({"axes": (False, True, 2)}, TypeError, "False"),
         ({"axes": range(10**12)}, ValueError, "more than any array"),
+        ({"axes": {0: 2, 1: 0, 2: 1}}, TypeError, "sequence"),
         ({"order": "K"}, ValueError, "C or F"),
         ({"out": np.zeros((3, 1, 2))}, ValueError, r"\(3, 2, 1\) into one of shape \(3, 1, 2\)"),
         ({"out": np.zeros((3, 2, 1), "i8")}, TypeError, "float64 into an array of dtype int64"),

@@ -1,10 +1,21 @@
 from collections.abc import Sequence
-from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypeVar, overload
+from typing import Any, Literal, NoReturn, Protocol, SupportsIndex, TypeAlias, TypeVar, final, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["__version__", "copyto", "get_num_threads", "innermost_axes", "permute", "set_num_threads"]
+__all__ = [
+    "Array",
+    "Device",
+    "__version__",
+    "available",
+    "copyto",
+    "get_num_threads",
+    "innermost_axes",
+    "open",
+    "permute",
+    "set_num_threads",
+]
 
 class _Tensor(Protocol):
     def __dlpack__(self) -> Any: ...
@@ -16,14 +27,45 @@ _Out = TypeVar("_Out", bound=_Tensor)
 
 __version__: str
 
+@final
+class Device:
+    @property
+    def name(self) -> str: ...
+    def asarray(self, a: ArrayLike | _Tensor) -> Array: ...
+    def synchronize(self) -> None: ...
+    def __eq__(self, other: object, /) -> bool: ...
+    def __hash__(self) -> int: ...
+
+@final
+class Array:
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def device(self) -> Device: ...
+    def numpy(self) -> NDArray[Any]: ...
+    def __array__(self, *_arguments: Any, **_options: Any) -> NoReturn: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any: ...
+
+def available() -> list[str]: ...
+def open(name: str) -> Device: ...
+@overload
+def permute(a: Array, axes: _Axes | None = None, *, out: None = None, order: _Order = "C") -> Array: ...
 @overload
 def permute(
     a: NDArray[_Scalar], axes: _Axes | None = None, *, out: None = None, order: _Order = "C"
 ) -> NDArray[_Scalar]: ...
 @overload
-def permute(
-    a: ArrayLike | _Tensor, axes: _Axes | None = None, *, out: None = None, order: _Order = "C"
-) -> NDArray[Any]: ...
+def permute(a: ArrayLike | _Tensor, axes: _Axes | None = None, *, out: None = None, order: _Order = "C") -> Any: ...
 @overload
 def permute(a: ArrayLike | _Tensor, axes: _Axes | None = None, *, out: _Out, order: _Order = "C") -> _Out: ...
 def copyto(dst: _Tensor, src: ArrayLike | _Tensor) -> None: ...

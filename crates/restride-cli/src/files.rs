@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 use restride::Order;
 use restride::npy::ArrayFile;
@@ -14,18 +14,19 @@ use crate::list::List;
 #[derive(Args)]
 struct Raw {
     /// The shape of a raw input, in C order
-    #[arg(long, requires = "dtype", allow_hyphen_values = true)]
+    #[arg(long, allow_hyphen_values = true)]
     shape: Option<List<usize>>,
     /// The element type of a raw input, as NumPy spells it: float32, f4, '>f4'
-    #[arg(long, requires = "shape")]
+    #[arg(long)]
     dtype: Option<String>,
 }
 
 impl Raw {
-    fn open(&self, path: &Path) -> restride::Result<ArrayFile> {
+    fn open(&self, path: &Path) -> Result<ArrayFile> {
         match (&self.shape, &self.dtype) {
-            (Some(List(shape)), Some(dtype)) => ArrayFile::open_raw(path, shape, dtype),
-            _ => ArrayFile::open(path),
+            (Some(List(shape)), Some(dtype)) => Ok(ArrayFile::open_raw(path, shape, dtype)?),
+            (None, None) => Ok(ArrayFile::open(path)?),
+            _ => bail!("--shape and --dtype go together: they describe a raw input, and neither casts nor reshapes"),
         }
     }
 }

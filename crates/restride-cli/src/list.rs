@@ -24,12 +24,16 @@ impl<T: FromStr<Err: Display>> FromStr for List<T> {
             return Ok(Self(Vec::new()));
         }
         let mut items = Vec::new();
-        for field in inner.strip_suffix(',').unwrap_or(inner).split([',', 'x', 'X', '×']) {
+        let separators: &[char] = if inner.contains(',') { &[','] } else { &['x', 'X', '×'] };
+        for field in inner.strip_suffix(',').unwrap_or(inner).split(separators) {
             if field.trim().is_empty() {
                 return Err("a number is missing between two separators".to_owned());
             }
             for word in field.split_whitespace() {
-                items.push(word.parse().map_err(|cause| format!("cannot read {word:?} as a whole number: {cause}"))?);
+                items.push(word.parse().map_err(|cause| match word.parse::<isize>() {
+                    Ok(_) => format!("{word} is negative; give every extent, as none is inferred"),
+                    Err(_) => format!("cannot read {word:?} as a whole number: {cause}"),
+                })?);
             }
         }
         Ok(Self(items))

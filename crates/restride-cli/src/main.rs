@@ -7,6 +7,7 @@ mod list;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use clap::error::{ContextKind, ErrorKind};
 use clap::{Parser, Subcommand};
 
 /// Moves N-dimensional arrays between layouts at the speed of memory.
@@ -16,7 +17,7 @@ struct Arguments {
     #[command(subcommand)]
     command: Command,
     /// How many threads to use [default: RESTRIDE_NUM_THREADS, else OMP_NUM_THREADS, else all cores]
-    #[arg(long, global = true, value_name = "N")]
+    #[arg(long, global = true, allow_negative_numbers = true, value_name = "N")]
     threads: Option<usize>,
 }
 
@@ -34,10 +35,7 @@ enum Command {
 fn main() -> ExitCode {
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
-        Err(help)
-            if !help.use_stderr()
-                || help.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand =>
-        {
+        Err(help) if !help.use_stderr() || help.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
             help.exit()
         }
         Err(mistake) => {
@@ -48,7 +46,10 @@ fn main() -> ExitCode {
                 .map(str::trim)
                 .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
             let words: Vec<&str> = lines.filter(|line| !line.is_empty()).collect();
-            eprintln!("restride: {}", words.join(" ").trim_start_matches("error: "));
+            let stray = mistake.get(ContextKind::InvalidArg).filter(|_| mistake.kind() == ErrorKind::UnknownArgument);
+            let is_number = stray.is_some_and(|stray| stray.to_string().trim_end_matches(',').parse::<usize>().is_ok());
+            let hint = if is_number { "; write a list without spaces, as in 2,0,1, or quote it" } else { "" };
+            eprintln!("restride: {}{hint}", words.join(" ").trim_start_matches("error: "));
             return ExitCode::from(2);
         }
     };

@@ -2,7 +2,7 @@
 
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyTuple};
+use pyo3::types::{PyBool, PyDict, PySet, PyTuple};
 use smallvec::SmallVec;
 
 use crate::errors::AxisError;
@@ -29,8 +29,11 @@ impl FromPyObject<'_, '_> for Axes {
             if len > 1 << 16 {
                 return Err(PyValueError::new_err(format!("{len} axes are more than any array has")));
             }
-            for index in 0..len {
-                axes.push(axis(&given.get_item(index)?)?);
+            if given.is_instance_of::<PyDict>() || given.is_instance_of::<PySet>() {
+                return Err(PyTypeError::new_err(format!("axes must be a sequence of integers, not {:?}", &*given)));
+            }
+            for item in given.try_iter()?.take(len) {
+                axes.push(axis(&item?)?);
             }
         } else {
             axes.push(axis(&given)?);

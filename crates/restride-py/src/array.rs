@@ -5,11 +5,12 @@ use std::ptr::null_mut;
 
 use numpy::npyffi::{self, NPY_ARRAY_F_CONTIGUOUS, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API};
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
-use pyo3::exceptions::{PyTypeError, PyValueError};
-use pyo3::intern;
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
 use restride::{Order, Untyped, View, ViewMut};
 
+use crate::dlpack::Borrowed;
 use crate::errors::OrRaise;
 
 /// A NumPy array whose elements are plain bytes.
@@ -19,66 +20,7 @@ pub struct Array<'py> {
 }
 
 impl<'py> Array<'py> {
-    /// Takes an array, a CPU tensor through DLPack, or anything else that `numpy.asarray` takes.
-    pub fn source(given: &Bound<'py, PyAny>) -> PyResult<Self> {
-        match Self::shared_with(given)? {
-            Some(array) => Ok(array),
-            None => Self::new(call_numpy("asarray", given)?.cast_into()?),
-        }
-    }
-
-    /// Takes only what can be written in place. `name` is the argument's.
-    pub fn destination(given: &Bound<'py, PyAny>, name: &str) -> PyResult<Self> {
-        let Some(array) = Self::shared_with(given)? else {
-            let kind = given.get_type().name()?;
-            return Err(PyTypeError::new_err(format!(
-                "{name} must be a NumPy array or a tensor with DLPack, not {kind}"
-            )));
-        };
-        // SAFETY: the object is an array, and is kept alive.
-        if unsafe { (*array.object.as_array_ptr()).fields.flags } & NPY_ARRAY_WRITEABLE == 0 {
-            return Err(PyValueError::new_err(format!("{name} is read-only")));
-        }
-        Ok(array)
-    }
-
-    /// A new array, uninitialised.
-    pub fn empty(shape: &[usize], dtype: &Bound<'py, PyArrayDescr>, order: Order) -> PyResult<Self> {
-        let py = dtype.py();
-        let flags = if order == Order::F { NPY_ARRAY_F_CONTIGUOUS } else { 0 };
-        // SAFETY: NumPy only reads `shape`, whose extents come from a view and so fit its signed type. It steals the
-        // reference to the type, and returns a new array or null with an exception set.
-        let object = unsafe {
-            let (class, extents) =
-                (npyffi::get_type_object(py, NpyTypes::PyArray_Type), shape.as_ptr().cast_mut().cast());
-            let descr = dtype.clone().into_dtype_ptr();
-            let array = PY_ARRAY_API.PyArray_NewFromDescr(
-                py,
-                class,
-                descr,
-                shape.len() as _,
-                extents,
-                null_mut(),
-                null_mut(),
-                flags,
-                null_mut(),
-            );
-            Bound::from_owned_ptr_or_err(py, array)?.cast_into_unchecked::<PyUntypedArray>()
-        };
-        Ok(Self { dtype: object.dtype(), object })
-    }
-
-    fn shared_with(given: &Bound<'py, PyAny>) -> PyResult<Option<Self>> {
-        if let Ok(array) = given.cast::<PyUntypedArray>() {
-            Self::new(array.clone()).map(Some)
-        } else if given.hasattr(intern!(given.py(), "__dlpack__"))? {
-            Self::new(call_numpy("from_dlpack", given)?.cast_into()?).map(Some)
-        } else {
-            Ok(None)
-        }
-    }
-
-    fn new(object: Bound<'py, PyUntypedArray>) -> PyResult<Self> {
+    pub fn new(object: Bound<'py, PyUntypedArray>) -> PyResult<Self> {
         let dtype = object.dtype();
         if dtype.has_object() {
             return Err(PyTypeError::new_err(format!(
@@ -88,6 +30,24 @@ impl<'py> Array<'py> {
         Ok(Self { object, dtype })
     }
 
+    /// A new array, uninitialised.
+    pub fn empty(shape: &[usize], dtype: &Bound<'py, PyArrayDescr>, order: Order) -> PyResult<Self> {
+        if dtype.itemsize() == 0 {
+            // The C function would widen an empty string type to one character.
+            let class = dtype.py().get_type::<PyUntypedArray>();
+            return Self::new(class.call1((shape, dtype))?.cast_into()?);
+        }
+        // SAFETY: without data, NumPy allocates its own.
+        Self::new(unsafe {
+            create(dtype, shape, null_mut(), null_mut(), if order == Order::F { NPY_ARRAY_F_CONTIGUOUS } else { 0 })
+        }?)
+    }
+
+    pub fn is_writable(&self) -> bool {
+        // SAFETY: the object is an array, and is kept alive.
+        unsafe { (*self.object.as_array_ptr()).fields.flags & NPY_ARRAY_WRITEABLE != 0 }
+    }
+
     /// The bytes in all elements.
     pub fn size(&self) -> usize {
         self.object.len() * self.dtype.itemsize()
@@ -95,8 +55,8 @@ impl<'py> Array<'py> {
 
     /// Whether the two might share memory, judged by their bounds.
     pub fn may_overlap(&self, other: &Self) -> bool {
-        let (own, other) = (self.bounds(), other.bounds());
-        own.start < other.end && other.start < own.end
+        let (own, others) = (self.bounds(), other.bounds());
+        own.start < others.end && others.start < own.end && self.size() > 0 && other.size() > 0
     }
 
     fn bounds(&self) -> Range<usize> {
@@ -137,6 +97,49 @@ impl<'py> Array<'py> {
     }
 }
 
-fn call_numpy<'py>(function: &str, argument: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    argument.py().import("numpy")?.call_method1(function, (argument,))
+/// A NumPy array over a tensor in the host's memory, which it keeps alive.
+pub fn wrap(tensor: Borrowed<'_>) -> PyResult<Bound<'_, PyUntypedArray>> {
+    let Borrowed { origin, dtype, shape, mut byte_strides, writable, loan } = tensor;
+    let (py, flags) = (dtype.py(), if writable { NPY_ARRAY_WRITEABLE } else { 0 });
+    let owner = PyCapsule::new_with_value(py, loan, c"restride.loan")?;
+    // An empty tensor has no data, which NumPy would take as a request to allocate.
+    let origin = if origin.is_null() { std::ptr::dangling_mut() } else { origin };
+    // SAFETY: the producer vouches for the memory while the loan lasts. NumPy steals the reference to its owner.
+    unsafe {
+        let array = create(&dtype, &shape, byte_strides.as_mut_ptr(), origin, flags)?;
+        match PY_ARRAY_API.PyArray_SetBaseObject(py, array.as_array_ptr(), owner.into_ptr()) {
+            0 => Ok(array),
+            _ => Err(PyErr::fetch(py)),
+        }
+    }
+}
+
+/// # Safety
+/// `strides` and `data` are both null, or describe memory that outlives the array.
+unsafe fn create<'py>(
+    dtype: &Bound<'py, PyArrayDescr>,
+    shape: &[usize],
+    strides: *mut isize,
+    data: *mut u8,
+    flags: i32,
+) -> PyResult<Bound<'py, PyUntypedArray>> {
+    let py = dtype.py();
+    // SAFETY: NumPy only reads `shape`, and refuses extents that are negative in its signed type. It steals the reference
+    // to the type, and returns a new array or null with an exception set.
+    unsafe {
+        let (class, extents) = (npyffi::get_type_object(py, NpyTypes::PyArray_Type), shape.as_ptr().cast_mut().cast());
+        let descr = dtype.clone().into_dtype_ptr();
+        let array = PY_ARRAY_API.PyArray_NewFromDescr(
+            py,
+            class,
+            descr,
+            shape.len() as _,
+            extents,
+            strides,
+            data.cast(),
+            flags,
+            null_mut(),
+        );
+        Ok(Bound::from_owned_ptr_or_err(py, array)?.cast_into_unchecked())
+    }
 }

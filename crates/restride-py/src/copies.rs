@@ -1,13 +1,15 @@
 //! `permute` and `copyto`.
 
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArrayMethods};
-use pyo3::exceptions::PyTypeError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use restride::{Order, Untyped, View};
+use restride::{Order, Untyped, View, device};
 
 use crate::arguments::Axes;
 use crate::array::Array;
+use crate::device::DeviceArray;
 use crate::errors::OrRaise;
+use crate::operand::Operand;
 
 /// Smaller copies take less time than getting the interpreter back might.
 const DETACHED_BYTES: usize = 64 << 10;
@@ -15,7 +17,7 @@ const DETACHED_BYTES: usize = 64 << 10;
 /// Move the data of `a` so that axis `i` of the result is axis `axes[i]` of `a`.
 ///
 /// `axes` reads as in `numpy.transpose`, and `None` reverses the axes. The result is a new array in `order`, "C" or
-/// "F". If `out` is given it is filled and returned instead, whatever its strides; it may overlap `a`.
+/// "F", where `a` lives. If `out` is given it is filled and returned instead, whatever its strides; it may overlap `a`.
 ///
 /// >>> restride.permute([[1, 2, 3], [4, 5, 6]]).ravel(order="K")
 /// array([1, 4, 2, 5, 3, 6])
@@ -27,17 +29,29 @@ pub fn permute<'py>(
     out: Option<Bound<'py, PyAny>>,
     order: &str,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let order = order.parse().or_raise()?;
-    let dst = out.as_ref().map(|out| Array::destination(out, "out")).transpose()?;
-    let src = Array::source(a)?;
-    let axes = axes.unwrap_or_else(|| Axes::reversed(src.object.ndim()));
-    match out.zip(dst) {
-        Some((out, dst)) => assign(&dst, &src, Some(&axes)).map(|()| out),
-        None => Ok(copied(&src, view_of(&src, Some(&axes))?, order)?.object.into_any()),
+    let (py, order) = (a.py(), order.parse().or_raise()?);
+    let src = Operand::source(a)?;
+    let axes = axes.unwrap_or_else(|| {
+        Axes::reversed(match &src {
+            Operand::Host(array) => array.ndim(),
+            Operand::Device(array) => array.get().array.shape().len(),
+        })
+    });
+    match (out, src) {
+        (Some(out), src) => assign(Operand::destination(&out, "out")?, "out", src, Some(&axes)).map(|()| out),
+        (None, Operand::Host(src)) => {
+            let src = Array::new(src)?;
+            Ok(copied(&src, view_of(&src, Some(&axes))?, order)?.object.into_any())
+        }
+        (None, Operand::Device(src)) => {
+            let DeviceArray { array, dtype, .. } = src.get();
+            let fresh = py.detach(|| array.permuted(&axes.0)?.to_contiguous(order)).or_raise()?;
+            Ok(DeviceArray::new(fresh, dtype.bind(py), true)?.into_any())
+        }
     }
 }
 
-/// Copy `src` into `dst`, whatever their strides. They have the same shape and dtype, and may overlap.
+/// Copy `src` into `dst`, whatever their strides. They have the same shape, dtype and device, and may overlap.
 ///
 /// >>> dst = numpy.zeros((2, 2), int, order="F")
 /// >>> restride.copyto(dst, [[1, 2], [3, 4]])
@@ -45,7 +59,43 @@ pub fn permute<'py>(
 /// array([1, 3, 2, 4])
 #[pyfunction]
 pub fn copyto(dst: &Bound<'_, PyAny>, src: &Bound<'_, PyAny>) -> PyResult<()> {
-    assign(&Array::destination(dst, "dst")?, &Array::source(src)?, None)
+    assign(Operand::destination(dst, "dst")?, "dst", Operand::source(src)?, None)
+}
+
+/// Copies `src`, permuted by any `axes`, into the argument called `name`.
+fn assign(dst: Operand<'_>, name: &str, src: Operand<'_>, axes: Option<&Axes>) -> PyResult<()> {
+    match (dst, src) {
+        (Operand::Host(dst), Operand::Host(src)) => {
+            let (dst, src) = (Array::new(dst)?, Array::new(src)?);
+            check_destination(name, dst.is_writable(), &dst.dtype, &src.dtype)?;
+            // SAFETY: it is writable.
+            unsafe { assign_on_host(&dst, &src, axes) }
+        }
+        (Operand::Device(dst), Operand::Device(src)) => {
+            let (py, dst, src) = (dst.py(), dst.get(), src.get());
+            check_destination(name, dst.writable, dst.dtype.bind(py), src.dtype.bind(py))?;
+            let src = axes.map_or_else(|| Ok(src.array.clone()), |axes| src.array.permuted(&axes.0)).or_raise()?;
+            py.detach(|| device::copy(&src, &dst.array)).or_raise()
+        }
+        (dst, src) => Err(src.elsewhere_than(&dst)),
+    }
+}
+
+fn check_destination(
+    name: &str,
+    writable: bool,
+    dtype: &Bound<'_, PyArrayDescr>,
+    src_dtype: &Bound<'_, PyArrayDescr>,
+) -> PyResult<()> {
+    if !writable {
+        return Err(PyValueError::new_err(format!("{name} is read-only")));
+    }
+    if !dtype.is_equiv_to(src_dtype) {
+        return Err(PyTypeError::new_err(format!(
+            "cannot copy elements of dtype {src_dtype} into an array of dtype {dtype}"
+        )));
+    }
+    Ok(())
 }
 
 #[inline]
@@ -65,23 +115,21 @@ fn copied<'py>(src: &Array<'py>, view: View<'_, Untyped>, order: Order) -> PyRes
     Ok(fresh)
 }
 
-/// Copies `src`, permuted by any `axes`, into a writable array.
-fn assign(dst: &Array<'_>, src: &Array<'_>, axes: Option<&Axes>) -> PyResult<()> {
+/// # Safety
+/// `dst` is writable.
+unsafe fn assign_on_host(dst: &Array<'_>, src: &Array<'_>, axes: Option<&Axes>) -> PyResult<()> {
     let view = view_of(src, axes)?;
-    if !dst.dtype.is_equiv_to(&src.dtype) {
-        return Err(PyTypeError::new_err(format!(
-            "cannot copy elements of dtype {} into an array of dtype {}",
-            src.dtype, dst.dtype
-        )));
-    }
     // A copy between different shapes is refused before it touches anything, so it needs no care here.
-    if view.shape() == dst.object.shape() {
-        if dst.may_overlap(src) {
-            return assign(dst, &copied(src, view, Order::C)?, None);
-        }
-        if has_holes(&dst.dtype)? {
-            return assign_fields(dst, src, axes);
-        }
+    let shapes_match = view.shape() == dst.object.shape();
+    let separate;
+    let (src, view, axes) = if shapes_match && dst.may_overlap(src) {
+        separate = copied(src, view, Order::C)?;
+        (&separate, separate.view()?, None)
+    } else {
+        (src, view, axes)
+    };
+    if shapes_match && has_holes(&dst.dtype)? {
+        return assign_fields(dst, src, axes);
     }
     // SAFETY: `dst` is writable, and either does not overlap `src` or is not going to be written.
     unsafe { copy(view, dst) }
@@ -101,7 +149,7 @@ fn assign_fields(dst: &Array<'_>, src: &Array<'_>, axes: Option<&Axes>) -> PyRes
 }
 
 fn has_holes(dtype: &Bound<'_, PyArrayDescr>) -> PyResult<bool> {
-    if !dtype.has_fields() {
+    if dtype.kind() != b'V' || !dtype.has_fields() {
         return Ok(false);
     }
     let mut covered = 0;

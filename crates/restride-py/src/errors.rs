@@ -1,6 +1,6 @@
 //! Turns the library's errors into the exceptions that NumPy would raise.
 
-use pyo3::exceptions::{PyMemoryError, PyOSError, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyMemoryError, PyOSError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use restride::ErrorKind;
 
@@ -25,6 +25,7 @@ fn exception(error: restride::Error) -> PyErr {
         ErrorKind::Type => PyTypeError::new_err(message),
         ErrorKind::Memory => PyMemoryError::new_err(message),
         ErrorKind::Io => PyOSError::new_err(message),
+        ErrorKind::Device => PyRuntimeError::new_err(message),
         _ => PyValueError::new_err(message),
     }
 }

@@ -3,7 +3,10 @@
 mod arguments;
 mod array;
 mod copies;
+mod device;
+mod dlpack;
 mod errors;
+mod operand;
 
 use pyo3::prelude::*;
 
@@ -15,6 +18,8 @@ mod _native {
     use crate::arguments::{self, Axes};
     #[pymodule_export]
     use crate::copies::{copyto, permute};
+    #[pymodule_export]
+    use crate::device::{Device, DeviceArray, available, open};
     use crate::errors::OrRaise;
 
     #[pymodule_export]
@@ -24,6 +29,7 @@ mod _native {
     /// Return `(perm, inverse)`: the permutation that makes `axes` vary fastest, and the one that undoes it.
     ///
     /// In C order that is the other axes followed by `axes`; in F order, `axes` reversed followed by the others.
+    /// Either way the last of `axes` is fastest once the array is permuted into that order.
     ///
     /// >>> restride.innermost_axes(3, (0,))
     /// ((1, 2, 0), (2, 0, 1))

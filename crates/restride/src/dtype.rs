@@ -5,10 +5,10 @@ use std::str::FromStr;
 
 use crate::error::{Error, Result, error};
 
-/// A type that can be moved as plain bytes: every [`bytemuck::Pod`] type, and `bool`.
-pub trait Element: bytemuck::NoUninit + Send + Sync {}
+/// A type that can be moved as plain bytes, and for which all zeros is a value: every [`bytemuck::Pod`] type, and `bool`.
+pub trait Element: bytemuck::NoUninit + bytemuck::Zeroable + Send + Sync {}
 
-impl<T: bytemuck::NoUninit + Send + Sync> Element for T {}
+impl<T: bytemuck::NoUninit + bytemuck::Zeroable + Send + Sync> Element for T {}
 
 /// Stands for the element type of a view whose element size is known only at run time.
 #[derive(Debug)]
@@ -48,7 +48,7 @@ pub enum DType {
 
 /// Each type with its size and its spellings: NumPy's name, its code in a `.npy` header, then aliases.
 const TYPES: [(DType, usize, &[&str]); 15] = [
-    (DType::Bool, 1, &["bool", "b1", "?"]),
+    (DType::Bool, 1, &["bool", "b1", "?", "bool_"]),
     (DType::I8, 1, &["int8", "i1", "byte"]),
     (DType::I16, 2, &["int16", "i2", "short"]),
     (DType::I32, 4, &["int32", "i4", "intc"]),
@@ -90,7 +90,7 @@ impl FromStr for DType {
         let spelling = text.trim().to_ascii_lowercase();
         let found = TYPES.iter().find(|(.., spellings)| spellings.contains(&spelling.as_str()));
         found.map(|row| row.0).ok_or_else(|| {
-            error!(Type, "unknown element type {text:?}; use a NumPy spelling such as float32, f4, uint8 or complex128")
+            error!(Type, "unknown element type {text:?}; use a name or code with a size, such as float32, f4, uint8 or complex128")
         })
     }
 }

@@ -28,6 +28,8 @@ pub enum ErrorKind {
     Io,
     /// A file's contents are damaged or in another format.
     Format,
+    /// A device, its driver or its compiler is missing or has failed.
+    Device,
 }
 
 impl Error {

@@ -21,12 +21,15 @@
 #![deny(missing_docs)]
 
 mod copy;
+#[cfg(feature = "cuda")]
+pub mod device;
 mod dtype;
 mod error;
 mod layout;
 mod memory;
 mod nest;
 pub mod npy;
+mod recent;
 mod threads;
 
 #[cfg(feature = "ndarray")]

@@ -33,6 +33,15 @@ fn allocated_by(work: impl FnOnce()) -> usize {
 }
 
 #[test]
+fn a_destination_with_gaps_needs_no_more_scratch() {
+    let from = Layout::strided(&[2560, 2560], &[1, 2560]).unwrap();
+    let to = Layout::strided(&[2560, 2560], &[5120, 2]).unwrap();
+    let (src, mut dst) = (vec![1u8; from.buffer_len()], vec![0u8; to.buffer_len()]);
+    let first = allocated_by(|| CopyPlan::new::<u8>(&from, &to).unwrap().run(&src, &mut dst).unwrap());
+    assert!(first < 4 << 20, "{first} bytes");
+}
+
+#[test]
 fn a_first_copy_allocates_under_4_mib_and_a_repeat_nothing() {
     restride::set_num_threads(1).unwrap();
     let cases: [(&[usize], &[usize]); 7] = [

@@ -90,6 +90,10 @@ fn parse(json: &str) -> Result<Vec<Case>> {
 }
 
 impl Case {
+    pub fn is_sliced(&self) -> bool {
+        self.steps.is_some() || self.within.is_some()
+    }
+
     pub fn item_size(&self) -> Result<usize> {
         Ok(self.dtype.parse::<DType>()?.size())
     }

@@ -1,9 +1,12 @@
 //! `restride bench`: speed as a fraction of a plain copy.
 
 mod cases;
+#[cfg(feature = "cuda")]
+mod device;
 mod permute;
 mod plain_copy;
 
+use std::fmt::{self, Display};
 use std::io::Write;
 
 use anyhow::Result;
@@ -26,6 +29,10 @@ pub struct Permute {
     /// Take the best of this many runs
     #[arg(long, default_value_t = 5, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     repeats: u32,
+    /// Run on a GPU, such as cuda:0, against a copy there
+    #[cfg(feature = "cuda")]
+    #[arg(long, value_name = "NAME")]
+    device: Option<String>,
     /// Print JSON instead of a table
     #[arg(long)]
     json: bool,
@@ -40,51 +47,76 @@ struct Measurement {
     seconds: f64,
     copy_seconds: f64,
     of_a_copy: f64,
+    #[serde(flatten)]
+    planning: Option<Planning>,
+}
+
+#[derive(Serialize)]
+struct Planning {
     planning_seconds: f64,
     plan: String,
 }
 
 impl Bench {
     pub fn run(self) -> Result<()> {
-        let Self::Permute(Permute { cases, repeats, json }) = self;
-        let cases = cases.load()?;
+        let Self::Permute(options) = self;
+        let cases = options.cases.load()?;
+        #[cfg(feature = "cuda")]
+        if let Some(name) = options.device {
+            let sliced = cases.iter().filter(|case| case.is_sliced()).count();
+            let cases = cases.into_iter().filter(|case| !case.is_sliced()).collect::<Vec<_>>();
+            anyhow::ensure!(!cases.is_empty(), "cases with sliced sources run only on the host");
+            let gpu = restride::device::Device::open(&name)?;
+            let setting = format!("device: {gpu}; sliced cases left out: {sliced}");
+            return report(cases, &setting, options.json, |case| device::measure(&gpu, case, options.repeats));
+        }
         let threads = restride::num_threads();
         let mut bench = permute::HostBench::new(&cases, threads)?;
-        let mut out = std::io::stdout().lock();
-        let mut results = Vec::new();
+        report(cases, &format!("threads: {threads}"), options.json, |case| bench.measure(case, options.repeats))
+    }
+}
+
+fn report(
+    cases: Vec<Case>,
+    setting: &str,
+    json: bool,
+    mut measure: impl FnMut(Case) -> Result<Measurement>,
+) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    let mut results = Vec::new();
+    if !json {
+        writeln!(out, "{:>9} {:>9} {:>7}  case", "of a copy", "ms", "GB/s")?;
+    }
+    for case in cases {
+        let result = measure(case)?;
         if !json {
-            writeln!(out, "{:>9} {:>9} {:>7} {:>9}  case", "of a copy", "ms", "GB/s", "plan, us")?;
+            writeln!(out, "{result}")?;
         }
-        for case in cases {
-            let result = bench.measure(case, repeats)?;
-            if !json {
-                let Measurement { case, bytes, seconds, of_a_copy, planning_seconds, plan, .. } = &result;
-                let (ms, speed, planning) = (seconds * 1e3, 2e-9 * *bytes as f64 / seconds, planning_seconds * 1e6);
-                let (shape, axes) = (List(case.shape.clone()), List(case.axes.clone()));
-                let sliced = if case.steps.is_some() || case.within.is_some() { " sliced," } else { "" };
-                writeln!(
-                    out,
-                    "{of_a_copy:9.2} {ms:9.4} {speed:7.1} {planning:9.0}  {} {shape}{sliced} axes {axes}: {plan}",
-                    case.dtype
-                )?;
+        results.push(result);
+    }
+    let ratios = results.iter().map(|result| result.of_a_copy);
+    let mean = (ratios.clone().map(f64::ln).sum::<f64>() / results.len() as f64).exp();
+    let worst = ratios.fold(f64::INFINITY, f64::min);
+    if json {
+        writeln!(out, "{:#}", serde_json::json!({"setting": setting, "mean": mean, "worst": worst, "cases": results}))?;
+    } else {
+        writeln!(out, "{mean:9.2} geometric mean, {worst:.2} at worst; {setting}; GB/s counts bytes read and written")?;
+    }
+    Ok(())
+}
+
+impl Display for Measurement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { case, bytes, seconds, of_a_copy, planning, .. } = self;
+        let (ms, speed) = (seconds * 1e3, 2e-9 * *bytes as f64 / seconds);
+        let (shape, axes) = (List(case.shape.clone()), List(case.axes.clone()));
+        let sliced = if case.is_sliced() { " sliced," } else { "" };
+        write!(f, "{of_a_copy:9.2} {ms:9.4} {speed:7.1}  {} {shape}{sliced} axes {axes}", case.dtype)?;
+        match planning {
+            Some(Planning { planning_seconds, plan }) => {
+                write!(f, "; planned in {:.0} us; {plan}", planning_seconds * 1e6)
             }
-            results.push(result);
+            None => Ok(()),
         }
-        let ratios = results.iter().map(|result| result.of_a_copy);
-        let mean = (ratios.clone().map(f64::ln).sum::<f64>() / results.len() as f64).exp();
-        let worst = ratios.fold(f64::INFINITY, f64::min);
-        if json {
-            writeln!(
-                out,
-                "{:#}",
-                serde_json::json!({"threads": threads, "mean": mean, "worst": worst, "cases": results})
-            )?;
-        } else {
-            writeln!(
-                out,
-                "{mean:9.2} geometric mean, {worst:.2} at worst; threads: {threads}; GB/s counts bytes read and written"
-            )?;
-        }
-        Ok(())
     }
 }

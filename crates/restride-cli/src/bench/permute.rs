@@ -7,9 +7,9 @@ use memmap2::MmapMut;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use restride::{CopyPlan, Layout, View, ViewMut};
 
-use super::Measurement;
 use super::cases::Case;
 use super::plain_copy::{PLAIN_COPIES, copy_on_threads};
+use super::{Measurement, Planning};
 
 /// Large NumPy arrays start this far into a cache line, so ours do too.
 const MISALIGNMENT: usize = 16;
@@ -75,13 +75,12 @@ impl HostBench {
             seconds,
             copy_seconds,
             of_a_copy: copy_seconds / seconds,
-            planning_seconds,
-            plan: plan.to_string(),
+            planning: Some(Planning { planning_seconds, plan: plan.to_string() }),
         })
     }
 }
 
-fn buffer(len: usize) -> Result<MmapMut> {
+pub fn buffer(len: usize) -> Result<MmapMut> {
     let buffer =
         MmapMut::map_anon(len.saturating_add(MISALIGNMENT)).with_context(|| format!("cannot allocate {len} bytes"))?;
     // NumPy asks for huge pages too. Where they are refused, they are refused to every contender.
@@ -107,7 +106,7 @@ fn plan(src: &Layout, dst: &Layout, item_size: usize) -> restride::Result<CopyPl
 }
 
 /// Compares the first, the last and many random elements with the source, by plain index arithmetic.
-fn check(case: &Case, src: &[u8], dst: &[u8]) -> Result<()> {
+pub fn check(case: &Case, src: &[u8], dst: &[u8]) -> Result<()> {
     let (source, size, ndim) = (case.source()?, case.item_size()?, case.shape.len());
     let count = dst.len() / size;
     let mut rng = fastrand::Rng::with_seed(1);

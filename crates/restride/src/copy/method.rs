@@ -54,21 +54,42 @@ impl Method {
     /// The nest's source bytes are readable from `src`. Its destination bytes are writable from `dst`, and overlap
     /// neither each other nor the source.
     pub unsafe fn run(&self, src: *const u8, dst: *mut u8, threads: usize) {
-        let operands =
-            &Operands { src: src.wrapping_offset(self.start[SRC]), dst: dst.wrapping_offset(self.start[DST]) };
-        let schedule = match self.shortcut.as_ref().filter(|_| operands.dst.addr().is_multiple_of(LANE)) {
+        let operands = &self.operands(src, dst);
+        let shares = Shares::new(self.places(*operands), threads);
+        // SAFETY: the caller's promise; each place goes to one thread.
+        on_threads(threads, &|| unsafe { self.run_places(*operands, shares.take_all()) });
+    }
+
+    pub fn operands(&self, src: *const u8, dst: *mut u8) -> Operands {
+        Operands { src: src.wrapping_offset(self.start[SRC]), dst: dst.wrapping_offset(self.start[DST]) }
+    }
+
+    /// How many parts the copy falls into. No two write the same byte.
+    pub fn places(&self, operands: Operands) -> usize {
+        match self.shortcut_for(operands) {
+            Some(Shortcut::Lines(lines)) => lines.panels(),
+            Some(Shortcut::Runs(runs)) => runs.blocks.places(),
+            None => self.general.blocks.places(),
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::run`]. No other thread has any of these places.
+    pub unsafe fn run_places(&self, operands: Operands, shares: impl Iterator<Item = Range<usize>>) {
+        let schedule = match self.shortcut_for(operands) {
             Some(Shortcut::Lines(lines)) => {
-                let shares = Shares::new(lines.panels(), threads);
-                // SAFETY: the caller's promise. The destination starts on a lane, and each panel goes to one thread.
-                let run = |share| with_isa!(self.isa, |isa| unsafe { lines.run(isa, *operands, share) });
-                return on_threads(threads, &|| shares.take_all().for_each(run));
+                // SAFETY: the caller's promise, and the destination starts on a lane.
+                return shares.for_each(|share| with_isa!(self.isa, |isa| unsafe { lines.run(isa, operands, share) }));
             }
             Some(Shortcut::Runs(runs)) => runs,
             None => &self.general,
         };
-        let shares = Shares::new(schedule.blocks.places(), threads);
-        // SAFETY: as above, for blocks.
-        on_threads(threads, &|| with_isa!(self.isa, |isa| unsafe { schedule.run(isa, *operands, shares.take_all()) }));
+        // SAFETY: as above.
+        with_isa!(self.isa, |isa| unsafe { schedule.run(isa, operands, shares) });
+    }
+
+    fn shortcut_for(&self, operands: Operands) -> Option<&Shortcut> {
+        self.shortcut.as_ref().filter(|_| operands.dst.addr().is_multiple_of(LANE))
     }
 }
 

@@ -14,6 +14,8 @@ mod pipeline;
 mod plan;
 mod prefetch;
 pub(crate) mod problem;
+#[cfg(test)]
+pub(crate) mod random_cases;
 mod schedule;
 mod seams;
 mod segment;
@@ -48,13 +50,18 @@ pub fn copy<'s, 'd, T: 's + 'd>(src: impl Into<View<'s, T>>, dst: impl Into<View
 
 /// # Safety
 /// The elements of `src` are readable. Those of `dst` are writable, and overlap neither each other nor `src`.
-unsafe fn copy_places(src: &Place, dst: &Place) -> Result<()> {
-    if src.item_size != dst.item_size {
-        return Err(error!(Type, "cannot copy elements of {} bytes into elements of {}", src.item_size, dst.item_size));
-    }
+pub(crate) unsafe fn copy_places(src: &Place, dst: &Place) -> Result<()> {
+    check_item_sizes(src.item_size, dst.item_size)?;
     let nest = problem::copy_nest(&src.layout, &dst.layout, dst.item_size)?;
     // SAFETY: the nest visits the bytes of those elements.
     unsafe { plan::run_nest(&nest, src.origin, dst.origin) };
+    Ok(())
+}
+
+pub(crate) fn check_item_sizes(src: usize, dst: usize) -> Result<()> {
+    if src != dst {
+        return Err(error!(Type, "cannot copy elements of {src} bytes into elements of {dst}"));
+    }
     Ok(())
 }
 
@@ -62,7 +69,7 @@ unsafe fn copy_places(src: &Place, dst: &Place) -> Result<()> {
 ///
 /// # Safety
 /// The elements of `src` are readable, and each is `per_item` valid values of `T`.
-unsafe fn collect<T>(src: &Place, order: Order, per_item: usize) -> Result<Vec<T>> {
+pub(crate) unsafe fn collect<T>(src: &Place, order: Order, per_item: usize) -> Result<Vec<T>> {
     let layout = Layout::contiguous(src.layout.shape(), order)?;
     let in_bytes = layout.to_bytes(src.item_size)?;
     let len = layout.buffer_len() * per_item;

@@ -86,7 +86,11 @@ impl Schedule {
         scratch: &mut Scratch,
     ) {
         let stage = scratch.stages.as_mut_ptr().cast::<u8>().wrapping_add(LINE);
-        let runs = scratch.seams.begin(self.blocks.open_runs, self.blocks.successor);
+        // Without a stage there are no seams, and a destination with gaps may have a run for every element.
+        let runs = match self.stage_bytes {
+            0 => scratch.seams.begin(0, 0),
+            _ => scratch.seams.begin(self.blocks.open_runs, self.blocks.successor),
+        };
         let waiting = Waiting { segments: &[], stage: stage.wrapping_add(self.stage_bytes), dst, runs };
         let mut errands = Errands { slices: &[], src, dst, runs, lines: &[], sources: [src; STAGGER], stage, waiting };
         let mut queue = [Block::default(); QUEUE];

@@ -1,6 +1,7 @@
 //! Plans: the reusable kind that callers hold, and the cache behind one-off copies.
 
 use std::cell::Cell;
+use std::convert::Infallible;
 use std::fmt::{self, Debug, Display};
 use std::sync::Arc;
 
@@ -11,17 +12,15 @@ use super::tuning::Tuning;
 use crate::dtype::Element;
 use crate::error::{Result, error};
 use crate::layout::Layout;
+use crate::recent::Recent;
 use crate::threads::num_threads;
 
 /// Up to this many bytes, even looking a plan up costs more than it saves.
 const UNPLANNED_BYTES: usize = 256;
 /// A thread is woken only for this many bytes or more.
 const BYTES_PER_THREAD: usize = 1 << 20;
-/// How many plans each thread remembers.
-const CACHED_PLANS: usize = 32;
 
-// The most recently used comes first. Being per thread, it needs no lock, and so also survives `fork`.
-thread_local!(static CACHE: Cell<Vec<Arc<Planned>>> = Cell::default());
+thread_local!(static PLANS: Cell<Recent<CopyNest, Planned>> = Cell::default());
 
 /// A nest with its method, unless it is too small to need one.
 struct Planned {
@@ -33,20 +32,6 @@ impl Planned {
     fn new(nest: CopyNest) -> Self {
         let method = (nest.len() > UNPLANNED_BYTES).then(|| Method::new(&nest, Tuning::for_copy(&nest)));
         Self { nest, method }
-    }
-
-    fn cached(nest: &CopyNest) -> Arc<Self> {
-        let mut plans = CACHE.try_with(Cell::take).unwrap_or_default();
-        match plans.iter().position(|plan| plan.nest == *nest) {
-            Some(index) => plans[..=index].rotate_right(1),
-            None => {
-                plans.truncate(CACHED_PLANS - 1);
-                plans.insert(0, Arc::new(Self::new(nest.clone())));
-            }
-        }
-        let plan = Arc::clone(&plans[0]);
-        _ = CACHE.try_with(|cache| cache.set(plans));
-        plan
     }
 
     /// # Safety
@@ -73,10 +58,13 @@ impl Planned {
 /// The nest's source bytes are readable from `src`. Its destination bytes are writable from `dst`, and overlap neither
 /// each other nor the source.
 pub(super) unsafe fn run_nest(nest: &CopyNest, src: *const u8, dst: *mut u8) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        if nest.len() <= UNPLANNED_BYTES { copy_unplanned(nest, src, dst) } else { Planned::cached(nest).run(src, dst) }
+    if nest.len() <= UNPLANNED_BYTES {
+        // SAFETY: the caller's promise.
+        return unsafe { copy_unplanned(nest, src, dst) };
     }
+    let Ok(planned) = Recent::get_or_make(&PLANS, nest, |nest| Ok::<_, Infallible>(Planned::new(nest.clone())));
+    // SAFETY: the caller's promise.
+    unsafe { planned.run(src, dst) }
 }
 
 /// A copy between two layouts of one shape, planned once and run on any number of buffers.

@@ -40,6 +40,12 @@ impl CopyNest {
         }
     }
 
+    /// Whether both sides are one range, in the same order.
+    #[cfg(feature = "cuda")]
+    pub fn is_one_piece(&self) -> bool {
+        self.len() == 0 || self.pieces().1.is_empty()
+    }
+
     /// The loops from fastest to slowest in one operand's memory, with those that broadcast it last.
     pub fn order_in(&self, operand: usize) -> LoopOrder {
         let mut order: LoopOrder = (0..self.loops.len()).collect();

@@ -18,6 +18,10 @@ impl Descr {
     /// From a spelling such as `float32`, `f4` or `>f4`.
     pub fn from_spelling(spelling: &str) -> Result<Self> {
         let (code, item_size) = type_code(spelling)?;
+        // `ml_dtypes` writes this for a float of 8 bits, but NumPy cannot read it.
+        if code == "|f1" {
+            return Err(error!(Type, "NumPy has no element type {spelling:?}; use V1 for any type of one byte"));
+        }
         Ok(Self { literal: format!("'{code}'").into_bytes(), is_utf8: false, item_size })
     }
 
@@ -33,6 +37,7 @@ impl Descr {
             Ok(dtype) if other_type(bare).is_none() => {
                 format!("{dtype}{}", if code.starts_with('>') { ", big-endian" } else { "" })
             }
+            _ if bare == "f16" => format!("{code} (a float of 16 bytes; f2 has 16 bits)"),
             _ => code.replace(char::is_control, " "),
         }
     }
@@ -120,6 +125,7 @@ fn type_code(spelling: &str) -> Result<(String, usize)> {
 /// The types that are not a [`DType`]: strings, opaque bytes, dates and times, and floats of other widths.
 fn other_type(bare: &str) -> Option<(String, usize)> {
     let code = bare.replacen("datetime64", "M8", 1).replacen("timedelta64", "m8", 1);
+    let code = code.replacen("float128", "f16", 1).replacen("complex256", "c32", 1);
     let (kind, rest) = code.split_at_checked(1)?;
     let count = || rest.parse::<usize>().ok().filter(|_| !rest.starts_with('+'));
     let is_unit =

@@ -29,8 +29,11 @@ impl Header {
                 [b'P', b'K', 3, 4, ..] => {
                     error!(Format, "this is a zip archive, such as .npz; extract a .npy from it first")
                 }
+                [0x1f, 0x8b, ..] => error!(Format, "this is a gzip file; decompress it first"),
                 _ if MAGIC.starts_with(file) => truncated(),
-                _ => error!(Format, "this is not a .npy file; a raw file needs its shape and dtype given"),
+                _ => {
+                    error!(Format, "this is not a .npy file; if it holds raw binary elements, give its shape and dtype")
+                }
             });
         };
         let (version, text_len, rest) = match *rest {

@@ -65,11 +65,11 @@ impl ArrayFile {
         let header = Header { descr: Descr::from_spelling(dtype)?, shape: shape.to_vec(), order: Order::C };
         Self::open_with(path.as_ref(), |file| {
             let (needed, held) = (data_len(&header)?, file.len());
+            if file.starts_with(header::MAGIC) && (held != needed || Header::parse(file).is_ok()) {
+                return Err(error!(Format, "this is a .npy file, which has its own shape and dtype"));
+            }
             if held == needed {
                 return Ok((header, 0..needed));
-            }
-            if file.starts_with(header::MAGIC) {
-                return Err(error!(Format, "this is a .npy file, which has its own shape and dtype"));
             }
             let (shape, dtype) = (Tuple(shape), header.descr.describe());
             Err(error!(Format, "shape {shape} of {dtype} needs {needed} bytes, but the file has {held}"))
@@ -105,22 +105,13 @@ impl ArrayFile {
     /// Writes the array whose axis `i` is axis `axes[i]` of this one, with the same element type and byte order.
     ///
     /// The output is `.npy` if `path` ends so, raw if it ends in `.raw` or `.bin`, and otherwise like this file. It is
-    /// built in memory, written beside `path` and then renamed, so `path` may be this file, and a failure leaves it as
-    /// it was.
+    /// built in memory, written beside `path` and then renamed, so a failure leaves an existing file as it was. `path`
+    /// may be this file, which then keeps its format.
     pub fn write_permuted(&self, path: impl AsRef<Path>, axes: &[impl AxisIndex], order: Order) -> Result<()> {
         let path = path.as_ref();
         let layout = Layout::contiguous(self.shape(), self.order())?;
         let permuted = View::from_bytes(&self.map[self.data.clone()], self.item_size(), &layout)?.permuted(axes)?;
-        let trailing = self.map.len() - self.data.end;
-        if trailing > 0 && same_file::is_same_file(&self.path, path).unwrap_or(false) {
-            let path = path.display();
-            return Err(error!(
-                Format,
-                "{path}: replacing the file would lose the {trailing} bytes that follow its array"
-            ));
-        }
-        let named = |extension: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
-        let is_npy = named("npy") || (self.data.start > 0 && !named("raw") && !named("bin"));
+        let is_npy = self.writes_npy_to(path).map_err(|refusal| refusal.about(path.display()))?;
         let header = Header { descr: self.header.descr.clone(), shape: permuted.shape().to_vec(), order };
         let header = if is_npy { header.to_bytes() } else { Vec::new() };
 
@@ -128,6 +119,26 @@ impl ArrayFile {
         let mut file = replace::begin_replacing(path).map_err(failed)?;
         let data = crate::copy::to_bytes(&permuted, order)?;
         file.write_all(&header).and_then(|()| file.write_all(&data)).and_then(|()| file.commit()).map_err(failed)
+    }
+
+    fn writes_npy_to(&self, path: &Path) -> Result<bool> {
+        let is_npy = self.data.start > 0;
+        if same_file::is_same_file(&self.path, path).unwrap_or(false) {
+            return match self.map.len() - self.data.end {
+                0 => Ok(is_npy),
+                trailing => {
+                    Err(error!(Format, "replacing the file would lose the {trailing} bytes that follow its array"))
+                }
+            };
+        }
+        match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
+            Some("npy") => Ok(true),
+            Some("raw" | "bin") => Ok(false),
+            Some(other @ ("npz" | "gz" | "zip" | "bz2" | "xz" | "zst")) => {
+                Err(error!(Value, "only .npy and raw files are written, not .{other}"))
+            }
+            _ => Ok(is_npy),
+        }
     }
 }
 

@@ -10,6 +10,12 @@ use atomic_write_file::AtomicWriteFile;
 ///
 /// On Linux the file has no name until then, so even a kill leaves nothing behind.
 pub(super) fn begin_replacing(path: &Path) -> io::Result<AtomicWriteFile> {
+    // These stand for an open stream, which a rename would take a file away from.
+    if path == Path::new("-")
+        || ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|stream| path.starts_with(stream))
+    {
+        return Err(io::Error::other("the output must be a regular file, not a stream"));
+    }
     match fs::metadata(path) {
         Ok(existing) if !existing.is_file() => Err(io::Error::other("the output must be a regular file")),
         Ok(_) => {

@@ -92,7 +92,10 @@ impl Lines {
         let packed_rows = rows.strides[SRC] == row_bytes as isize && row_bytes <= MAX_LOOKAHEAD * LINE;
         let with_cut =
             |each: &Loop<2>| Loop { extent: each.extent, strides: [each.strides[DST], each.strides[SRC], 0] };
-        let lane = Loop { extent: rows.extent / side, strides: [LANE as isize, rows.strides[SRC] * side as isize, 0] };
+        let lane = Loop {
+            extent: rows.extent / side,
+            strides: [LANE as isize, rows.strides[SRC].wrapping_mul(side as isize), 0],
+        };
         let mut lanes = Nest::ordered(std::iter::once(lane).chain(loops[1..in_run].iter().map(with_cut)));
         let end_lanes = [0, lanes.len() - LANES_PER_LINE].map(|first| {
             let mut offsets = lanes.offsets_in(first..first + LANES_PER_LINE);

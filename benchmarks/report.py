@@ -1,0 +1,53 @@
+"""What the benchmarks share: their cases, and their tables."""
+
+import argparse
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+SUITES = ROOT / "crates/restride-cli/src/bench/suites"
+
+Case = dict[str, Any]
+# The best seconds of each contender, "copy" and "restride" among them.
+Times = dict[str, float]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("cases", help="the name of a built-in suite, or a file of cases")
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--json", type=Path, help="also write every time, in seconds, to this file")
+
+
+def slices_of(case: Case) -> tuple[list[int], tuple[slice, ...], tuple[slice, ...]]:
+    """The shape of the array that a case's source is part of, and the two indices that take that part."""
+    steps = case.get("steps", [1] * len(case["shape"]))
+    spans = [extent * abs(step) for extent, step in zip(case["shape"], steps, strict=True)]
+    return case.get("within", spans), tuple(map(slice, spans)), tuple(slice(None, None, step) for step in steps)
+
+
+def run_cases(arguments: argparse.Namespace, setting: str, names: list[str], measure: Callable[[Case], Times]) -> None:
+    suite = SUITES / f"{arguments.cases}.json"
+    cases = json.loads((suite if suite.exists() else Path(arguments.cases)).read_bytes())["cases"]
+    print(f"microseconds; {setting}\n" + "".join(f"{name:>13}" for name in ["copy", *names]))
+    results = []
+    for case in cases:
+        results.append(best := measure(case))
+        times = (f"{best[name] * 1e6:13.2f}" if name in best else f"{'-':>13}" for name in ["copy", *names])
+        print("".join(times), "", json.dumps(case, separators=(",", ":")).replace('"', ""), flush=True)
+    print("", *summary(results, names), sep="\n")
+    if arguments.json:
+        rows = [case | {"seconds": result} for case, result in zip(cases, results, strict=True)]
+        arguments.json.write_text(json.dumps({"setting": setting, "cases": rows}, indent=1))
+
+
+def summary(results: list[Times], names: list[str]) -> Iterator[str]:
+    yield f"{'':14}{'cases':>6}{'of a copy':>11}{'worst':>7}{'restride is faster by':>23}{'at least':>10}"
+    for name in names:
+        if taken := [result for result in results if name in result]:
+            of_a_copy = [result["copy"] / result[name] for result in taken]
+            lead = [result[name] / result["restride"] for result in taken]
+            speed = f"{geometric_mean(of_a_copy):11.2f}{min(of_a_copy):7.2f}"
+            yield f"{name:14}{len(taken):6}{speed}{geometric_mean(lead):23.2f}{min(lead):10.2f}"

@@ -1,0 +1,178 @@
+//! The classes of `restride.device`.
+
+use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray};
+use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use restride::{Order, Untyped, device};
+
+use crate::array::Array;
+use crate::dlpack::{self, Borrowed, Location, Terms};
+use crate::errors::OrRaise;
+use crate::operand::Operand;
+
+/// Return the names of the devices that can be opened, such as "cuda:0". Without a driver there are none.
+#[pyfunction]
+pub fn available() -> Vec<String> {
+    device::available()
+}
+
+/// Open one of the `available()` devices.
+#[pyfunction]
+pub fn open(py: Python<'_>, name: &str) -> PyResult<Device> {
+    let device = device::Device::open(name).or_raise()?;
+    py.import("restride._nvrtc")?;
+    Ok(Device(device))
+}
+
+/// An open device.
+#[pyclass(frozen, eq, hash, module = "restride.device")]
+#[derive(PartialEq, Hash)]
+pub struct Device(device::Device);
+
+#[pymethods]
+impl Device {
+    /// Its name, such as "cuda:0".
+    #[getter]
+    fn name(&self) -> String {
+        self.0.to_string()
+    }
+
+    /// Copy a host array to the device, in C order. A tensor that is there already is shared, not copied.
+    fn asarray<'py>(&self, a: &Bound<'py, PyAny>) -> PyResult<Bound<'py, DeviceArray>> {
+        match Operand::source(a)? {
+            Operand::Device(array) => match array.get().array.device() {
+                own if *own == self.0 => Ok(array),
+                other => Err(PyValueError::new_err(format!("the array is on {other}, not on {} or the host", self.0))),
+            },
+            Operand::Host(object) => {
+                let src = Array::new(object)?;
+                let view = src.view()?;
+                DeviceArray::new(a.py().detach(|| self.0.upload(view)).or_raise()?, &src.dtype, true)
+            }
+        }
+    }
+
+    /// Wait until the work queued on the device is done.
+    fn synchronize(&self, py: Python<'_>) -> PyResult<()> {
+        py.detach(|| self.0.synchronize()).or_raise()
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<restride device {}>", self.0)
+    }
+}
+
+/// An array on a device. Other libraries take it, without a copy, through their `from_dlpack`.
+#[pyclass(frozen, name = "Array", module = "restride.device")]
+pub struct DeviceArray {
+    pub array: device::Array<Untyped>,
+    pub dtype: Py<PyArrayDescr>,
+    pub writable: bool,
+}
+
+impl DeviceArray {
+    pub fn new<'py>(
+        array: device::Array<Untyped>,
+        dtype: &Bound<'py, PyArrayDescr>,
+        writable: bool,
+    ) -> PyResult<Bound<'py, Self>> {
+        Bound::new(dtype.py(), Self { array, dtype: dtype.clone().unbind(), writable })
+    }
+
+    /// Shares the memory of a tensor on a CUDA device.
+    pub fn borrow<'py>(tensor: &Bound<'py, PyAny>, ordinal: i32) -> PyResult<Bound<'py, Self>> {
+        let Device(device) = open(tensor.py(), &format!("cuda:{ordinal}"))?;
+        let Borrowed { origin, dtype, shape, byte_strides, writable, loan } =
+            Borrowed::new(tensor, Location::Cuda(ordinal))?;
+        // SAFETY: the producer vouches for the memory while the loan lasts, and has ordered its work before our stream.
+        let array = unsafe {
+            device::Array::from_raw_parts(&device, origin as u64, dtype.itemsize(), &shape, &byte_strides, loan)
+        };
+        Self::new(array.or_raise()?, &dtype, writable)
+    }
+}
+
+#[pymethods]
+impl DeviceArray {
+    /// The extent of each axis.
+    #[getter]
+    fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.array.shape())
+    }
+
+    /// The element type, as NumPy's.
+    #[getter]
+    fn dtype(&self) -> &Py<PyArrayDescr> {
+        &self.dtype
+    }
+
+    /// Where it lives.
+    #[getter]
+    fn device(&self) -> Device {
+        Device(self.array.device().clone())
+    }
+
+    /// Copy it to a new NumPy array, in C order.
+    fn numpy<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyUntypedArray>> {
+        let fresh = Array::empty(self.array.shape(), self.dtype.bind(py), Order::C)?;
+        // SAFETY: a new array is writable and overlaps nothing.
+        let view = unsafe { fresh.view_mut() }?;
+        py.detach(|| self.array.download(view)).or_raise()?;
+        Ok(fresh.object)
+    }
+
+    #[pyo3(signature = (*_arguments, **_options))]
+    fn __array__(&self, _arguments: &Bound<'_, PyAny>, _options: Option<&Bound<'_, PyAny>>) -> PyResult<()> {
+        Err(PyTypeError::new_err(format!(
+            "the array is on {}; call its numpy() to copy it to the host",
+            self.array.device()
+        )))
+    }
+
+    fn __dlpack_device__(&self) -> (i32, usize) {
+        (dlpack::CUDA, self.array.device().ordinal())
+    }
+
+    #[pyo3(signature = (*, stream = None, max_version = None, dl_device = None, copy = None))]
+    fn __dlpack__<'py>(
+        &self,
+        py: Python<'py>,
+        stream: Option<isize>,
+        max_version: Option<(u32, u32)>,
+        dl_device: Option<(i32, usize)>,
+        copy: Option<bool>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if dl_device.is_some_and(|wanted| wanted != self.__dlpack_device__()) {
+            return Err(PyBufferError::new_err(format!(
+                "the array is on {}, and is lent only there",
+                self.array.device()
+            )));
+        }
+        let stream = match stream {
+            // Our own stream, or a consumer that wants no waiting.
+            None | Some(1 | -1) => None,
+            Some(handle @ 2..) => Some(handle as usize),
+            Some(other) => return Err(PyValueError::new_err(format!("DLPack has no CUDA stream {other}"))),
+        };
+        let copied = copy == Some(true);
+        let array = if copied { self.array.to_contiguous(Order::C).or_raise()? } else { self.array.clone() };
+        let terms = Terms {
+            stream,
+            versioned: max_version.is_some_and(|version| version.0 >= 1),
+            writable: self.writable || copied,
+            copied,
+        };
+        // SAFETY: the protocol has the consumer pass a stream of its own.
+        unsafe { dlpack::export(array, self.dtype.bind(py), terms) }
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        Ok(format!(
+            "<restride array of shape {} and dtype {} on {}>",
+            self.shape(py)?,
+            self.dtype.bind(py),
+            self.array.device()
+        ))
+    }
+}

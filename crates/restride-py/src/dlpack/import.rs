@@ -1,0 +1,142 @@
+//! Borrows another library's tensor.
+
+use std::ptr::NonNull;
+
+use numpy::{PyArrayDescr, PyArrayDescrMethods};
+use pyo3::exceptions::{PyBufferError, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::{PyCapsule, PyDict};
+
+use super::{CUDA, IS_COPIED, LEGACY, Legacy, READ_ONLY, VERSIONED, Versioned, dtype_of};
+
+/// DLPack's name for CUDA's legacy default stream, on which we work.
+const OUR_STREAM: i32 = 1;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Location {
+    Host,
+    Cuda(i32),
+}
+
+impl Location {
+    pub fn of(tensor: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let (device_type, device_id) = tensor.call_method0("__dlpack_device__")?.extract()?;
+        Self::from_codes(device_type, device_id)
+    }
+
+    fn from_codes(device_type: i32, device_id: i32) -> PyResult<Self> {
+        const CPU: i32 = 1;
+        const PINNED: i32 = 3;
+        const MANAGED: i32 = 13;
+        match device_type {
+            CPU | PINNED => Ok(Self::Host),
+            CUDA | MANAGED => Ok(Self::Cuda(device_id)),
+            _ => Err(PyTypeError::new_err(format!("tensors on DLPack device type {device_type} are not supported"))),
+        }
+    }
+}
+
+/// A tensor whose memory stays valid until `loan` is dropped.
+pub struct Borrowed<'py> {
+    /// The address of the element at index zero.
+    pub origin: *mut u8,
+    pub dtype: Bound<'py, PyArrayDescr>,
+    pub shape: Vec<usize>,
+    pub byte_strides: Vec<isize>,
+    /// Whether writes are allowed, and reach the producer's own memory.
+    pub writable: bool,
+    pub loan: Loan,
+}
+
+pub enum Loan {
+    #[allow(private_interfaces)]
+    Versioned(NonNull<Versioned>),
+    #[allow(private_interfaces)]
+    Legacy(NonNull<Legacy>),
+}
+
+// SAFETY: DLPack lets a deleter be called from any thread, with or without the interpreter.
+unsafe impl Send for Loan {}
+// SAFETY: a shared reference allows nothing.
+unsafe impl Sync for Loan {}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        // SAFETY: renaming the capsule made the tensor ours to delete, once. The deleter lies at the same place in
+        // every major version.
+        unsafe {
+            match *self {
+                Self::Versioned(managed) => {
+                    managed.as_ref().deleter.into_iter().for_each(|delete| delete(managed.as_ptr()))
+                }
+                Self::Legacy(managed) => {
+                    managed.as_ref().deleter.into_iter().for_each(|delete| delete(managed.as_ptr()))
+                }
+            }
+        }
+    }
+}
+
+impl<'py> Borrowed<'py> {
+    /// On a device, the producer orders its earlier work before our stream.
+    pub fn new(producer: &Bound<'py, PyAny>, location: Location) -> PyResult<Self> {
+        let loan = take(&ask(producer, location)?)?;
+        // SAFETY: the producer vouches for its tensor until the loan ends.
+        let (tensor, flags) = unsafe {
+            match loan {
+                Loan::Legacy(managed) => (managed.as_ref().tensor, 0),
+                Loan::Versioned(managed) => match managed.as_ref().version {
+                    [1, _] => (managed.as_ref().tensor, managed.as_ref().flags),
+                    [major, _] => {
+                        return Err(PyBufferError::new_err(format!("DLPack version {major} is not supported")));
+                    }
+                },
+            }
+        };
+        if Location::from_codes(tensor.device_type, tensor.device_id)? != location {
+            return Err(PyBufferError::new_err("the tensor is not on the device that __dlpack_device__ names"));
+        }
+        let dtype = dtype_of(producer.py(), &tensor)?;
+        // SAFETY: as above; each list that is there has a value for every axis.
+        let list =
+            |values: *const i64| (0..tensor.ndim as isize).map(move |axis| unsafe { values.offset(axis).read() });
+        let shape: Vec<usize> = list(tensor.shape).map(|extent| extent as usize).collect();
+        let item_size = dtype.itemsize() as isize;
+        let byte_strides = match tensor.strides.is_null() {
+            true => (1..=shape.len())
+                .map(|axis| {
+                    shape[axis..].iter().fold(item_size, |stride, &extent| stride.saturating_mul(extent as isize))
+                })
+                .collect(),
+            false => list(tensor.strides).map(|stride| (stride as isize).saturating_mul(item_size)).collect(),
+        };
+        let origin = tensor.data.cast::<u8>().wrapping_add(tensor.byte_offset as usize);
+        Ok(Self { origin, dtype, shape, byte_strides, writable: flags & (READ_ONLY | IS_COPIED) == 0, loan })
+    }
+}
+
+fn ask<'py>(producer: &Bound<'py, PyAny>, location: Location) -> PyResult<Bound<'py, PyCapsule>> {
+    let options = PyDict::new(producer.py());
+    if location != Location::Host {
+        options.set_item("stream", OUR_STREAM)?;
+    }
+    let versioned = options.copy()?;
+    versioned.set_item("max_version", (1, 1))?;
+    let capsule = match producer.call_method("__dlpack__", (), Some(&versioned)) {
+        // The protocol's way to find a producer from before version 1.
+        Err(old) if old.is_instance_of::<PyTypeError>(producer.py()) => {
+            producer.call_method("__dlpack__", (), Some(&options))
+        }
+        outcome => outcome,
+    };
+    Ok(capsule?.cast_into()?)
+}
+
+fn take(capsule: &Bound<'_, PyCapsule>) -> PyResult<Loan> {
+    let is_versioned = capsule.is_valid_checked(Some(VERSIONED[0]));
+    let [fresh, used] = if is_versioned { VERSIONED } else { LEGACY };
+    let managed = capsule.pointer_checked(Some(fresh))?;
+    // SAFETY: the capsule is valid, so this cannot fail, and the name is static.
+    unsafe { pyo3::ffi::PyCapsule_SetName(capsule.as_ptr(), used.as_ptr()) };
+    Ok(if is_versioned { Loan::Versioned(managed.cast()) } else { Loan::Legacy(managed.cast()) })
+}

@@ -1,0 +1,142 @@
+//! Random copies for tests, and the naive index loop that they are checked against.
+
+use fastrand::Rng;
+
+use super::isa::LINE;
+use super::problem::{CopyNest, copy_nest};
+use crate::layout::Layout;
+
+const GUARD: usize = 128;
+
+/// One operand: byte strides over a buffer that it fills to the last byte, so that a checker sees any stray read.
+#[derive(Debug)]
+pub struct Operand {
+    strides: Vec<isize>,
+    pub origin: usize,
+    pub len: usize,
+}
+
+#[derive(Debug)]
+pub struct Case {
+    pub shape: Vec<usize>,
+    pub item_size: usize,
+    pub src: Operand,
+    pub dst: Operand,
+}
+
+impl Case {
+    pub fn random(rng: &mut Rng, max_bytes: usize) -> Self {
+        let sizes = [1, 1, 1, 2, 2, 4, 4, 4, 8, 8, 16, 16, 3, 5, 6, 7, 12, 24, 32, 40, 100, 1500];
+        let item_size = sizes[rng.usize(..sizes.len())];
+        let extents: &[usize] = match rng.u8(..5) {
+            4 => &[4, 5, 8, 12, 16, 16, 32, 48, 80, 192],
+            0 => &[2, 2, 2, 2, 1, 3],
+            1 => &[2, 3, 4, 5, 7, 13, 50, 64, 129],
+            2 => &[15, 16, 17, 31, 32, 33, 48, 97],
+            _ => &[1, 3, 8, 64, 65, 200, 256, 1031],
+        };
+        let mut shape = Vec::new();
+        for _ in 0..rng.usize(1..20) {
+            let extent = extents[rng.usize(..extents.len())];
+            if shape.iter().product::<usize>() * extent * item_size <= max_bytes {
+                shape.push(extent);
+            }
+        }
+        let (src, dst) =
+            (Operand::random(rng, &shape, item_size, true), Operand::random(rng, &shape, item_size, false));
+        Self { shape, item_size, src, dst }
+    }
+
+    /// A transpose whose destination's rows are whole cache lines, as the shortcuts need.
+    pub fn of_whole_lines(rng: &mut Rng) -> Self {
+        let item_size = [1, 2, 4, 4, 8, 16, 80, 128][rng.usize(..8)];
+        let mut shape = vec![LINE.div_ceil(item_size) * rng.usize(1..4), LINE.div_ceil(item_size) + rng.usize(..40)];
+        shape.extend((0..rng.usize(..3)).map(|_| rng.usize(2..6)));
+        let mut orders = [(); 2].map(|()| (0..shape.len()).collect::<Vec<_>>());
+        orders[0].swap(0, 1);
+        orders.iter_mut().for_each(|order| rng.shuffle(&mut order[1..]));
+        let src = Operand::in_order(rng, &shape, item_size, &orders[0], true);
+        let dst = Operand::in_order(rng, &shape, item_size, &orders[1], false);
+        Self { shape, item_size, src, dst }
+    }
+
+    pub fn nest(&self) -> CopyNest {
+        let layout = |operand: &Operand| Layout::in_bytes(&self.shape, &operand.strides, self.item_size).unwrap();
+        copy_nest(&layout(&self.src), &layout(&self.dst), self.item_size).unwrap()
+    }
+
+    /// The oracle. `dst` starts with the operand's buffer.
+    fn copy_naively(&self, src: &[u8], dst: &mut [u8]) {
+        for flat in 0..self.shape.iter().product() {
+            let (mut rest, mut from, mut to) = (flat, self.src.origin as isize, self.dst.origin as isize);
+            for (axis, &extent) in self.shape.iter().enumerate() {
+                let index = (rest % extent) as isize;
+                rest /= extent;
+                from += index * self.src.strides[axis];
+                to += index * self.dst.strides[axis];
+            }
+            dst[to as usize..][..self.item_size].copy_from_slice(&src[from as usize..][..self.item_size]);
+        }
+    }
+}
+
+impl Operand {
+    fn random(rng: &mut Rng, shape: &[usize], item_size: usize, may_overlap: bool) -> Self {
+        let mut order: Vec<usize> = (0..shape.len()).collect();
+        rng.shuffle(&mut order);
+        Self::in_order(rng, shape, item_size, &order, may_overlap)
+    }
+
+    /// `order` lists the axes from fastest to slowest.
+    fn in_order(rng: &mut Rng, shape: &[usize], item_size: usize, order: &[usize], may_overlap: bool) -> Self {
+        let (has_gaps, has_reversals, overlaps) = (rng.u8(..4) == 0, rng.u8(..3) == 0, may_overlap && rng.u8(..8) == 0);
+        let mut operand = Self { strides: vec![0; shape.len()], origin: 0, len: item_size };
+        for &axis in order {
+            let mut stride = operand.len;
+            if has_gaps && rng.usize(..shape.len()) == 0 {
+                stride += [1, item_size, 64, stride][rng.usize(..4)];
+            }
+            if overlaps && rng.bool() {
+                stride = [0, item_size, stride / 2][rng.usize(..3)];
+            }
+            let reach = stride * (shape[axis] - 1);
+            let reversed = has_reversals && rng.bool();
+            operand.strides[axis] = if reversed { -(stride as isize) } else { stride as isize };
+            operand.origin += if reversed { reach } else { 0 };
+            operand.len += reach;
+        }
+        operand
+    }
+}
+
+fn random_bytes(rng: &mut Rng, len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    rng.fill(&mut bytes);
+    bytes
+}
+
+/// Checks `run(nest, src, dst)` for each of `variants` on a case, with guard bytes round a misaligned destination.
+pub fn check<V>(
+    rng: &mut Rng,
+    case: &Case,
+    variants: impl IntoIterator<Item = V>,
+    mut run: impl FnMut(V, &CopyNest, *const u8, *mut u8) -> String,
+) {
+    let src = random_bytes(rng, case.src.len);
+    let before = random_bytes(rng, case.dst.len + 3 * GUARD);
+    let mut dst = before.clone();
+    let start =
+        GUARD + dst.as_ptr().align_offset(64) + [0, 16, 32, 48, rng.usize(..64), rng.usize(..64)][rng.usize(..6)];
+    let mut expected = before.clone();
+    case.copy_naively(&src, &mut expected[start..]);
+    for variant in variants {
+        dst.copy_from_slice(&before);
+        let chosen = run(
+            variant,
+            &case.nest(),
+            src.as_ptr().wrapping_add(case.src.origin),
+            dst.as_mut_ptr().wrapping_add(start + case.dst.origin),
+        );
+        assert!(dst == expected, "{chosen} is wrong for {case:?}");
+    }
+}

@@ -1,0 +1,149 @@
+/* Copies one tile of an array per block of THREADS threads.
+ *
+ * Extents and strides are arguments, so a new shape needs no new kernel. The lines above fix the rest:
+ *   LOAD, STORE  the bytes that a thread reads and writes at once
+ *   UNIT         the bytes that are contiguous on both sides
+ *   STAGED       whether the tile passes through local memory; if not, the three widths are equal
+ *   EVEN         whether the units of a store lie `unit_step` apart in the tile
+ *   offset       a type that holds any offset within a tile's source or destination
+ */
+
+/* The bytes of a tile are numbered in the order of one side. Byte x then lies at
+ * start + sum over k of (x / p[k]) * step[k], where p[k] is the number of bytes inside axis k, and p[0] = 1. */
+typedef struct {
+    i64 step;
+    i64 other_step;
+    u32 reciprocal; /* 2^32 / p[k], rounded up */
+    u32 unused;
+} TileAxis;
+
+typedef struct {
+    i64 start;
+    i64 other_start;
+    u32 rank;
+    u32 unused;
+    TileAxis axes[MAX_TILE_AXES];
+} TileOrder;
+
+/* The last tile along an axis is moved back until it fits, so all tiles are whole and some bytes are copied twice. */
+typedef struct {
+    i64 src_step;
+    i64 dst_step;
+    i64 src_last;
+    i64 dst_last;
+    u32 count;
+    u32 reciprocal;
+    u32 shift;
+    u32 unused;
+} GridAxis;
+
+typedef struct {
+    u32 tile_bytes;
+    u32 skew_shift;
+    int unit_step;
+    u32 grid_rank;
+    TileOrder read;  /* the source, in the order of the tile */
+    TileOrder write; /* the destination, in its own order; the other is the tile, or the source if there is none */
+    GridAxis grid[MAX_GRID_AXES];
+} Copy;
+
+#define BYTES_1 u8
+#define BYTES_2 u16
+#define BYTES_4 u32
+#define BYTES_8 u64
+#define BYTES_16 u128
+#define PASTE(a, b) a##b
+#define BYTES(count) PASTE(BYTES_, count)
+
+#define LOADS (MAX_TILE_BYTES / LOAD / THREADS)
+#define STORES (MAX_TILE_BYTES / STORE / THREADS)
+#define EACH(k, count) UNROLL for (int k = 0; k < (count); k++)
+
+/* Local memory is reached in parts of at most BANK bytes. */
+typedef union {
+    BYTES(LOAD) whole;
+    BYTES(LOAD_PART) parts[LOAD / LOAD_PART];
+} Loaded;
+
+typedef union {
+    BYTES(STORE) whole;
+    BYTES(STORE_PART) parts[STORE / STORE_PART];
+} Stored;
+
+/* Leaves gaps in the tile, so that neither its rows nor its columns fall into few banks. */
+#define SKEWED(x) ((x) + (((x) >> 7) + ((x) >> copy.skew_shift)) * BANK)
+
+/* Sets at[k] to the offset of byte `byte(k)` of the tile, for each k below `count`. */
+#define LOCATE(at, count, byte, order, start, step)                                    \
+    EACH(k, count) at[k] = (offset)order.start + (offset)byte(k) * (offset)order.axes[0].step; \
+    NO_UNROLL for (u32 axis = 1; axis < order.rank; axis++) {                          \
+        EACH(k, count) at[k] += (offset)MUL_HIGH(byte(k), order.axes[axis].reciprocal) * (offset)order.axes[axis].step; \
+    }
+
+KERNEL(GLOBAL const u8 *RESTRICT src, GLOBAL u8 *RESTRICT dst, const Copy copy) {
+    u32 rest = BLOCK;
+    NO_UNROLL for (u32 axis = 0; axis < copy.grid_rank; axis++) {
+        u32 outer = MUL_HIGH(rest, copy.grid[axis].reciprocal) >> copy.grid[axis].shift;
+        u32 index = rest - outer * copy.grid[axis].count;
+        int is_last = index + 1 == copy.grid[axis].count;
+        src += is_last ? copy.grid[axis].src_last : index * copy.grid[axis].src_step;
+        dst += is_last ? copy.grid[axis].dst_last : index * copy.grid[axis].dst_step;
+        rest = outer;
+    }
+
+#define LOADED_BYTE(k) ((THREAD + (k) * THREADS) * LOAD)
+#define STORED_BYTE(k) ((THREAD + (k) * THREADS) * STORE)
+
+#if STAGED
+    LOCAL u128 storage[(MAX_TILE_BYTES + MAX_TILE_BYTES / 64 * BANK) / 16];
+    LOCAL_POINTER u8 *tile = (LOCAL_POINTER u8 *)storage;
+
+    FOR_THIS_THREAD {
+        offset from[LOADS];
+        Loaded loaded[LOADS];
+        LOCATE(from, LOADS, LOADED_BYTE, copy.read, start, step)
+        /* Every load is issued before any is used. */
+        EACH(k, LOADS) if (LOADED_BYTE(k) < copy.tile_bytes) loaded[k].whole = *(GLOBAL const BYTES(LOAD) *)(src + from[k]);
+        EACH(k, LOADS) if (LOADED_BYTE(k) < copy.tile_bytes) {
+            LOCAL_POINTER BYTES(LOAD_PART) *parts = (LOCAL_POINTER BYTES(LOAD_PART) *)(tile + SKEWED(LOADED_BYTE(k)));
+            EACH(part, LOAD / LOAD_PART) parts[part] = loaded[k].parts[part];
+        }
+    }
+    BARRIER;
+    FOR_THIS_THREAD {
+        offset to[STORES];
+        LOCATE(to, STORES, STORED_BYTE, copy.write, start, step)
+#if EVEN
+        offset first_unit[STORES];
+        LOCATE(first_unit, STORES, STORED_BYTE, copy.write, other_start, other_step)
+#endif
+        EACH(store, STORES) if (STORED_BYTE(store) < copy.tile_bytes) {
+            offset units[STORE / UNIT];
+#if EVEN
+            EACH(k, STORE / UNIT) units[k] = first_unit[store] + k * copy.unit_step;
+#else
+#define UNIT_BYTE(k) (STORED_BYTE(store) + (k) * UNIT)
+            LOCATE(units, STORE / UNIT, UNIT_BYTE, copy.write, other_start, other_step)
+#endif
+#define UNIT_AT(k) (*(LOCAL_POINTER const BYTES(UNIT) *)(tile + SKEWED((u32)units[k])))
+            Stored stored;
+            EACH(part, STORE / STORE_PART) {
+                stored.parts[part] = UNIT_AT(part * (STORE_PART / UNIT));
+#if STORE_PART > UNIT
+                EACH(k, STORE_PART / UNIT - 1) stored.parts[part] |= (u32)UNIT_AT(part * (STORE_PART / UNIT) + k + 1) << 8 * UNIT * (k + 1);
+#endif
+            }
+            *(GLOBAL BYTES(STORE) *)(dst + to[store]) = stored.whole;
+        }
+    }
+#else
+    FOR_THIS_THREAD {
+        offset from[STORES], to[STORES];
+        BYTES(UNIT) units[STORES];
+        LOCATE(from, STORES, STORED_BYTE, copy.write, other_start, other_step)
+        EACH(k, STORES) if (STORED_BYTE(k) < copy.tile_bytes) units[k] = *(GLOBAL const BYTES(UNIT) *)(src + from[k]);
+        LOCATE(to, STORES, STORED_BYTE, copy.write, start, step)
+        EACH(k, STORES) if (STORED_BYTE(k) < copy.tile_bytes) *(GLOBAL BYTES(UNIT) *)(dst + to[k]) = units[k];
+    }
+#endif
+}

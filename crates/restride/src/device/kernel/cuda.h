@@ -1,0 +1,20 @@
+/* The words of copy.h in CUDA. */
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef long long i64;
+typedef uint4 u128;
+
+#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS) copy_tiles
+#define GLOBAL
+#define RESTRICT __restrict__
+#define LOCAL __shared__
+#define LOCAL_POINTER
+#define BLOCK blockIdx.x
+#define THREAD threadIdx.x
+#define FOR_THIS_THREAD
+#define BARRIER __syncthreads()
+#define MUL_HIGH __umulhi
+#define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")

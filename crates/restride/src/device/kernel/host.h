@@ -1,0 +1,21 @@
+/* The words of copy.h in C, for tests: a call runs one block, with its threads one after another. */
+#include <stdint.h>
+typedef uint8_t u8;
+typedef uint16_t u16;
+typedef uint32_t u32;
+typedef uint64_t u64;
+typedef int64_t i64;
+typedef unsigned __int128 u128;
+
+#define KERNEL(...) void copy_tiles(__VA_ARGS__, u32 block)
+#define GLOBAL
+#define RESTRICT
+#define LOCAL
+#define LOCAL_POINTER
+#define BLOCK block
+#define THREAD thread
+#define FOR_THIS_THREAD for (u32 thread = 0; thread < THREADS; thread++)
+#define BARRIER
+#define MUL_HIGH(a, b) (u32)((u64)(a) * (b) >> 32)
+#define UNROLL
+#define NO_UNROLL

@@ -1,0 +1,108 @@
+//! Runs the device kernel's own source on the host, compiled as C, against a naive index loop.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use fastrand::Rng;
+use libloading::Library;
+
+use super::arguments::Arguments;
+use super::{Launch, Variant};
+use crate::copy::problem::{CopyNest, DST, SRC};
+use crate::copy::random_cases::{Case, check};
+use crate::nest::{Loop, Nest};
+
+type Kernel = unsafe extern "C" fn(*const u8, *mut u8, Arguments, u32);
+
+/// Compiled kernels. A misaligned access or an index out of bounds traps.
+struct Emulator {
+    folder: tempfile::TempDir,
+    kernels: BTreeMap<Variant, (Library, Kernel)>,
+}
+
+impl Emulator {
+    fn new() -> Self {
+        Self { folder: tempfile::tempdir().unwrap(), kernels: BTreeMap::new() }
+    }
+
+    /// # Safety
+    /// The operands hold the nest.
+    unsafe fn run(&mut self, nest: &CopyNest, src: *const u8, dst: *mut u8) -> Launch {
+        let launch = Launch::new(nest, [dst.addr() % 32, src.addr() % 32]).unwrap();
+        let source = self.folder.path().join(format!("{}.c", self.kernels.len()));
+        let (_, kernel) = self.kernels.entry(launch.variant).or_insert_with(|| {
+            std::fs::write(&source, launch.variant.source(include_str!("host.h"))).unwrap();
+            let flags = "-O1 -shared -fPIC -fwrapv -fno-strict-aliasing -fsanitize=alignment,bounds -fsanitize-undefined-trap-on-error -o";
+            let built = source.with_extension("so");
+            assert!(Command::new("cc").args(flags.split(' ')).args([&built, &source]).status().unwrap().success());
+            // SAFETY: the library was just built from `copy.h`, and stays loaded beside its function.
+            unsafe {
+                let library = Library::new(&built).unwrap();
+                let kernel = *library.get::<Kernel>(b"copy_tiles").unwrap();
+                (library, kernel)
+            }
+        });
+        for block in 0..launch.blocks {
+            // SAFETY: the caller's promise.
+            unsafe { kernel(src.offset(nest.start[SRC]), dst.offset(nest.start[DST]), launch.arguments, block) };
+        }
+        launch
+    }
+}
+
+#[test]
+fn the_kernel_matches_the_index_loop() {
+    let (mut rng, mut emulator) = (Rng::with_seed(6), Emulator::new());
+    for _ in 0..2500 {
+        let case = Case::random(&mut rng, 200_000);
+        // SAFETY: `check` passes buffers that hold the nest.
+        check(&mut rng, &case, [()], |(), nest, src, dst| unsafe { emulator.run(nest, src, dst) }.to_string());
+    }
+    for unit in [1, 2, 4, 8] {
+        let seen = |wanted: &dyn Fn(&Variant) -> bool| {
+            emulator.kernels.keys().any(|variant| variant.unit == unit && wanted(variant))
+        };
+        assert!(seen(&|variant| !variant.staged), "{unit}");
+        for even in [false, true] {
+            assert!(seen(&|variant| variant.staged && variant.even == even && variant.store == 16), "{unit}");
+        }
+    }
+}
+
+#[test]
+fn offsets_beyond_32_bits() {
+    const PITCH: usize = 1 << 27;
+    // Untouched pages cost nothing.
+    let (mut sparse, mut dense) = (vec![0u8; 40 * PITCH], vec![0u8; 40 * 50]);
+    for (row, column) in (0..40).flat_map(|row| (0..50).map(move |column| (row, column))) {
+        sparse[row * PITCH + column] = (row + 40 * column) as u8;
+    }
+    let nest =
+        Nest::reduced([Loop { extent: 40, strides: [1, PITCH as isize] }, Loop { extent: 50, strides: [40, 1] }]);
+    // SAFETY: the buffers hold the nest.
+    let launch = unsafe { Emulator::new().run(&nest, sparse.as_ptr(), dense.as_mut_ptr()) };
+    assert!(launch.variant.long_offsets);
+    assert!(dense.iter().enumerate().all(|(index, &byte)| byte == index as u8));
+}
+
+#[test]
+fn every_variant_compiles_with_nvrtc() {
+    if !crate::device::cuda::nvrtc::is_present() {
+        assert!(std::env::var_os("CI").is_none(), "NVRTC is not on the library path");
+        return eprintln!("skipped: NVRTC is not on the library path");
+    }
+    let widths = [1, 2, 4, 8, 16];
+    for (unit, load, store) in widths
+        .into_iter()
+        .flat_map(|unit| widths.into_iter().flat_map(move |load| widths.map(|store| (unit, load, store))))
+    {
+        let direct = (load == unit && store == unit).then_some((false, false));
+        let staged = [(true, true), (true, false)].into_iter().filter(|_| load >= unit && store >= unit);
+        for (index, (staged, even)) in staged.chain(direct).enumerate() {
+            let variant =
+                Variant { load, store, unit, staged, even, long_offsets: (index + load.ilog2() as usize) % 2 == 1 };
+            let image = crate::device::cuda::nvrtc::compile(&variant.cuda_source(), 90).unwrap();
+            assert!(image.starts_with(b"\x7fELF"), "{variant:?}");
+        }
+    }
+}

@@ -1,0 +1,5 @@
+"""Arrays on NVIDIA GPUs. `restride.permute` and `restride.copyto` run where their operands live."""
+
+from ._native import Array, Device, available, open
+
+__all__ = ["Array", "Device", "available", "open"]

@@ -80,7 +80,7 @@ impl Lines {
         let spread = banks(strips.flat_map(|strip| &strip[1..]).copied().take(16));
         let width = match spread {
             1 => return None,
-            2..8 => 2,
+            2 | 3 => 2,
             _ => 1,
         };
         let lines_per_sweep = columns[0].row_bytes / item_size * run_bytes / LINE;
@@ -109,7 +109,7 @@ impl Lines {
             let [dst, src] = loops[cut].strides.map(|stride| stride * cut_extent as isize);
             outer.push(Loop { extent: sweeps, strides: [dst, src, 1] });
         }
-        outer.sort_by_key(|each| each.strides[if packed_rows { DST } else { SRC }].unsigned_abs());
+        outer.sort_by_key(|each| each.strides[SRC].unsigned_abs());
         lanes.loops.extend(outer);
         Some(Self {
             item_size,
@@ -122,7 +122,7 @@ impl Lines {
             successor: follows.map_or(0, |level| loops[in_columns[level]].strides[SRC]),
             width,
             packed_rows,
-            lookahead: if packed_rows { row_bytes.div_ceil(LINE).max(4) } else { 4 / width },
+            lookahead: if packed_rows { row_bytes.div_ceil(LINE).max(4) } else { 6 },
         })
     }
 
@@ -148,7 +148,7 @@ fn choose_columns(loops: &[Loop<2>], item_size: usize, max_columns: usize) -> Op
         // A loop that would also lengthen the runs is left to them, unless they stay long without it.
         let shortens_runs = chosen.iter().all(|&other| index < other);
         let stride = loops[index].strides[DST] as usize;
-        if count > 1 && shortens_runs && (stride * extent < 256 * LINE || !stride.is_multiple_of(LINE)) {
+        if count > 1 && shortens_runs && (stride * extent < 64 * LINE || !stride.is_multiple_of(LINE)) {
             break;
         }
         chosen.push(index);

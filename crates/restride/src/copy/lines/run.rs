@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::bands::{Band, Bands};
-use super::{LANES_PER_LINE, Lines};
+use super::{LANES_PER_LINE, Lines, MAX_WIDTH};
 use crate::copy::isa::{Isa, LANE, LINE, Vector};
 use crate::copy::method::Operands;
 use crate::copy::tile::transposed;
@@ -48,12 +48,13 @@ impl Lines {
                 let band = bands.current();
                 let end = if tile + 1 == tiles { strips.len() } else { strips.len().min((tile + 1) * per_tile) };
                 let strips = &strips[end.min(tile * per_tile)..end];
-                for panel in 0..band.panels.max(bands.coming().panels) {
-                    let (strips, dst) =
-                        (if panel < band.panels { strips } else { &[] }, band.dst.wrapping_add(panel * LINE));
-                    let wanted = self.wanted::<SIDE>(bands, panel);
-                    // SAFETY: the caller's promise; `Bands` gives lanes of the nest, and lines that are aligned.
-                    unsafe { self.move_strips::<I, SIZE, SIDE>(isa, band.lanes[panel], dst, strips, wanted) };
+                // SAFETY: the caller's promise; `Bands` gives lanes of the nest, and lines that are aligned.
+                unsafe {
+                    if band.panels == MAX_WIDTH {
+                        self.move_strips::<I, SIZE, SIDE, MAX_WIDTH>(isa, bands, strips);
+                    } else {
+                        self.move_strips::<I, SIZE, SIDE, 1>(isa, bands, strips);
+                    }
                 }
                 self.look_further::<SIDE>(isa, bands);
             }
@@ -90,42 +91,37 @@ impl Lines {
         }
     }
 
-    /// Moves some strips of a panel, with the prefetches spread between them.
+    /// Moves some strips of the current band, whose `WIDTH` panels take turns, with a tile's prefetches spread between.
     #[inline(always)]
-    unsafe fn move_strips<I: Isa, const SIZE: usize, const SIDE: usize>(
+    unsafe fn move_strips<I: Isa, const SIZE: usize, const SIDE: usize, const WIDTH: usize>(
         &self,
         isa: I,
-        lanes: [*const u8; LANES_PER_LINE],
-        dst: *mut u8,
+        bands: &Bands<'_>,
         strips: &[isize],
-        wanted: Wanted,
     ) {
-        let (stride, mut starts) = (self.row_stride, wanted.starts.iter());
+        let (band, stride) = (bands.current(), self.row_stride);
+        let (lanes, dst): ([_; WIDTH], _) = (std::array::from_fn(|panel| band.lanes[panel]), band.dst);
+        let wanted: [Wanted; WIDTH] = std::array::from_fn(|panel| self.wanted::<SIDE>(bands, panel));
+        let mut requested = 0;
         for strip in strips.chunks_exact(SIDE + 1) {
-            if let Some(&start) = starts.next() {
-                request::<SIDE>(isa, start, wanted.step);
-            }
-            // SAFETY: a strip is `SIDE` columns of each row, and has one line of the panel for each column.
-            unsafe {
-                let mut squares =
-                    [[I::Wide::load_lanes(lanes[0].offset(strip[0]), lanes[0].offset(strip[0])); SIDE]; LANES_PER_LINE];
-                let squares = &mut squares[..LINE / I::Wide::BYTES];
-                for (square, lanes) in squares.iter_mut().zip(lanes.chunks_exact(I::Wide::LANES)) {
-                    for (k, row) in square.iter_mut().enumerate() {
-                        let at = strip[0] + k as isize * stride;
-                        *row = I::Wide::load_lanes(lanes[0].offset(at), lanes[I::Wide::LANES - 1].offset(at));
-                    }
-                    *square = transposed::<I::Wide, SIZE, SIDE>(*square);
+            for panel in 0..WIDTH {
+                if let Some(&start) = wanted[panel].starts.get(requested) {
+                    request::<SIDE>(isa, start, wanted[panel].step);
                 }
-                for (k, &column) in strip[1..].iter().enumerate() {
-                    for (part, square) in squares.iter().enumerate() {
-                        square[k].stream(dst.offset(column).add(part * I::Wide::BYTES));
-                    }
-                }
+                // SAFETY: a strip is `SIDE` columns of each row, and has one line of each panel for each column.
+                unsafe {
+                    move_strip::<I::Wide, SIZE, SIDE>(&lanes[panel], stride, strip, dst.wrapping_add(panel * LINE))
+                };
             }
+            requested += 1;
         }
-        for &start in starts {
-            request::<SIDE>(isa, start, wanted.step);
+        if requested < LANES_PER_LINE || bands.coming().panels > WIDTH {
+            for panel in 0..bands.coming().panels {
+                let Wanted { starts, step } = self.wanted::<SIDE>(bands, panel);
+                for &start in starts.iter().skip(if panel < WIDTH { requested } else { 0 }) {
+                    request::<SIDE>(isa, start, step);
+                }
+            }
         }
     }
 
@@ -154,6 +150,33 @@ impl Lines {
                             .stream(line.offset(column.dst).add(lane * LANE));
                     }
                 }
+            }
+        }
+    }
+}
+
+/// Streams one line to each column of a strip. The rows of each lane lie `stride` apart.
+#[inline(always)]
+unsafe fn move_strip<V: Vector, const SIZE: usize, const SIDE: usize>(
+    lanes: &[*const u8; LANES_PER_LINE],
+    stride: isize,
+    strip: &[isize],
+    dst: *mut u8,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let mut squares = [[V::load_lanes(lanes[0].offset(strip[0]), lanes[0].offset(strip[0])); SIDE]; LANES_PER_LINE];
+        let squares = &mut squares[..LINE / V::BYTES];
+        for (square, lanes) in squares.iter_mut().zip(lanes.chunks_exact(V::LANES)) {
+            for (k, row) in square.iter_mut().enumerate() {
+                let at = strip[0] + k as isize * stride;
+                *row = V::load_lanes(lanes[0].offset(at), lanes[V::LANES - 1].offset(at));
+            }
+            *square = transposed::<V, SIZE, SIDE>(*square);
+        }
+        for (k, &column) in strip[1..].iter().enumerate() {
+            for (part, square) in squares.iter().enumerate() {
+                square[k].stream(dst.wrapping_offset(column).add(part * V::BYTES));
             }
         }
     }

@@ -79,8 +79,15 @@ pub(super) unsafe fn stream_while<V: Vector, const BYTES: usize>(
     while *left >= BYTES {
         // SAFETY: the caller's promise.
         unsafe {
-            for vector in 0..BYTES / V::BYTES {
-                V::load(from.add(vector * V::BYTES)).stream(to.add(vector * V::BYTES));
+            for line in (0..BYTES / LINE).map(|line| line * LINE) {
+                V::stream_line(
+                    to.add(line),
+                    #[inline(always)]
+                    |part| V::load(from.add(line + part * V::BYTES)),
+                );
+            }
+            for at in (BYTES / LINE * LINE..BYTES).step_by(V::BYTES) {
+                V::load(from.add(at)).stream(to.add(at));
             }
             (*from, *to, *left) = (from.add(BYTES), to.add(BYTES), *left - BYTES);
         }

@@ -82,6 +82,9 @@ impl Tuning {
         } else if crowding(copy, SRC, USUAL.dst_run / piece, SET_PERIODS[1]) > 8 * WAYS {
             // So few rows stay cached that it is better to read a long way along each.
             (tuning.aims.src_run, tuning.prefetch) = ((128 * piece).min(512), Some(1));
+        } else if piece == 4 && crowding(copy, SRC, USUAL.dst_run / piece, SET_PERIODS[0]) > 2 * WAYS {
+            // Rows that evict each other would lose the line that two neighbouring blocks share.
+            (tuning.aims.src_run, tuning.prefetch) = (4 * LINE, Some(1));
         }
         tuning
     }

@@ -112,6 +112,21 @@ impl Vector for __m256i {
     );
 
     #[inline(always)]
+    unsafe fn stream_line(to: *mut u8, part: impl Fn(usize) -> Self) {
+        // The intrinsic spends an instruction on each address, and the kernels are short of instructions.
+        #[inline]
+        #[target_feature(enable = "avx2")]
+        unsafe fn stream_pair(to: *mut u8, first: __m256i, second: __m256i) {
+            // SAFETY: the caller's promise; these are the two stores that `stream` would make.
+            unsafe {
+                std::arch::asm!("vmovntdq [{0}], {1}", "vmovntdq [{0} + 32], {2}", in(reg) to, in(ymm_reg) first, in(ymm_reg) second, options(nostack, preserves_flags));
+            }
+        }
+        // SAFETY: the caller's promise.
+        unsafe { stream_pair(to, part(0), part(1)) }
+    }
+
+    #[inline(always)]
     unsafe fn load_lanes(first: *const u8, second: *const u8) -> Self {
         // SAFETY: the caller's promise.
         unsafe { _mm256_loadu2_m128i(second.cast(), first.cast()) }

@@ -60,6 +60,15 @@ pub(super) trait Vector: Copy + 'static {
         unsafe { self.store(to) }
     }
 
+    /// Streams a line's worth of vectors, as [`Self::stream`] does.
+    #[inline(always)]
+    unsafe fn stream_line(to: *mut u8, part: impl Fn(usize) -> Self) {
+        for index in 0..LINE / Self::BYTES {
+            // SAFETY: the caller's promise.
+            unsafe { part(index).stream(to.add(index * Self::BYTES)) }
+        }
+    }
+
     /// In each lane, alternates the `SIZE`-byte elements of both vectors: the low halves, then the high halves.
     unsafe fn zip<const SIZE: usize>(self, other: Self) -> (Self, Self);
     /// In each lane, the bytes at `indices`, which are below [`LANE`] or [`NO_BYTE`].

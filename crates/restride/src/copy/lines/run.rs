@@ -175,9 +175,11 @@ unsafe fn move_strip<V: Vector, const SIZE: usize, const SIDE: usize>(
             *square = transposed::<V, SIZE, SIDE>(*square);
         }
         for (k, &column) in strip[1..].iter().enumerate() {
-            for (part, square) in squares.iter().enumerate() {
-                square[k].stream(dst.wrapping_offset(column).add(part * V::BYTES));
-            }
+            V::stream_line(
+                dst.wrapping_offset(column),
+                #[inline(always)]
+                |part| squares[part][k],
+            );
         }
     }
 }

@@ -50,7 +50,10 @@ impl Case {
     /// A transpose whose destination's rows are whole cache lines, as the shortcuts need.
     pub fn of_whole_lines(rng: &mut Rng) -> Self {
         let item_size = [1, 2, 4, 4, 8, 16, 80, 128][rng.usize(..8)];
-        let mut shape = vec![LINE.div_ceil(item_size) * rng.usize(1..4), LINE.div_ceil(item_size) + rng.usize(..40)];
+        let mut shape = vec![
+            LINE.div_ceil(item_size) * [1, 2, 3, 3, 8, 16][rng.usize(..6)],
+            LINE.div_ceil(item_size) + rng.usize(..40),
+        ];
         shape.extend((0..rng.usize(..3)).map(|_| rng.usize(2..6)));
         let mut orders = [(); 2].map(|()| (0..shape.len()).collect::<Vec<_>>());
         orders[0].swap(0, 1);

@@ -1,6 +1,6 @@
 //! Large transposes streamed straight from registers, a whole cache line at a time.
 //!
-//! This skips the stage, and is the fastest route, but needs every column to start at the same place in a line.
+//! This is the fastest route, but needs every column to start at the same place in a line.
 //!
 //! *Columns* are elements that are contiguous in the source. Each starts a *run* of the destination, which is cut into
 //! lanes. A *panel* is the four lanes that make one line, across all columns: it reads a few long rows and writes one
@@ -10,6 +10,7 @@
 mod bands;
 mod columns;
 mod run;
+mod staged;
 
 use super::isa::{LANE, LINE, banks};
 use super::problem::{CopyNest, DST, SRC};
@@ -18,7 +19,7 @@ use columns::Columns;
 
 const LANES_PER_LINE: usize = LINE / LANE;
 /// The most panels that are moved side by side.
-const MAX_WIDTH: usize = 2;
+const MAX_WIDTH: usize = 6;
 /// The most tiles that prefetching runs ahead.
 const MAX_LOOKAHEAD: usize = 32;
 /// A partial line costs as much as three whole ones, so there may be only one pair to this many.
@@ -78,11 +79,11 @@ impl Lines {
         // Lines that are streamed one after another must not all fall into one bank of the cache.
         let strips = columns[0].strips.chunks(side + 1);
         let spread = banks(strips.flat_map(|strip| &strip[1..]).copied().take(16));
-        let width = match spread {
-            1 => return None,
-            2 | 3 => 2,
-            _ => 1,
-        };
+        let width = if spread >= 4 { 1 } else { MAX_WIDTH };
+        // A band's many rows are each read four times, so they must not evict each other.
+        if width > 1 && rows.strides[SRC] % 2048 == 0 {
+            return None;
+        }
         let lines_per_sweep = columns[0].row_bytes / item_size * run_bytes / LINE;
         if columns[0].loose[0].len() * LINES_PER_LOOSE_END > lines_per_sweep {
             return None;
@@ -122,7 +123,13 @@ impl Lines {
             successor: follows.map_or(0, |level| loops[in_columns[level]].strides[SRC]),
             width,
             packed_rows,
-            lookahead: if packed_rows { row_bytes.div_ceil(LINE).max(4) } else { 6 },
+            lookahead: if packed_rows {
+                row_bytes.div_ceil(LINE).max(4)
+            } else if width == 1 {
+                6
+            } else {
+                4
+            },
         })
     }
 

@@ -3,15 +3,26 @@
 use std::ops::Range;
 
 use super::bands::{Band, Bands};
+use super::staged::{Room, Stage};
 use super::{LANES_PER_LINE, Lines, MAX_WIDTH};
 use crate::copy::isa::{Isa, LANE, LINE, Vector};
 use crate::copy::method::Operands;
+use crate::copy::seams::Line;
 use crate::copy::tile::transposed;
 
-/// Lines to prefetch: for each lane of a panel, as many as it has rows.
-struct Wanted {
-    starts: [*const u8; LANES_PER_LINE],
-    step: isize,
+/// A quarter of the lines that a tile prefetches for each panel: as many as a lane has rows.
+#[derive(Clone, Copy)]
+pub(super) struct Wanted {
+    lane: usize,
+    offset: isize,
+    pub step: isize,
+}
+
+impl Wanted {
+    #[inline(always)]
+    pub fn start_in(self, panel: &[*const u8; LANES_PER_LINE]) -> *const u8 {
+        panel[self.lane % LANES_PER_LINE].wrapping_offset(self.offset)
+    }
 }
 
 impl Lines {
@@ -41,19 +52,20 @@ impl Lines {
         for _ in 0..self.lookahead {
             self.look_further::<SIDE>(isa, bands);
         }
+        let mut room: Room<SIDE> = [[[Line([0; LINE]); MAX_WIDTH]; SIDE]; 2];
+        let mut stage = Stage::new(&mut room, &self.columns[0].strips);
         while bands.current().panels > 0 {
             let Band { columns, strips, .. } = *bands.current();
             let (tiles, per_tile) = (columns.row_bytes.div_ceil(LINE), LANES_PER_LINE * (SIDE + 1));
             for tile in 0..tiles {
-                let band = bands.current();
                 let end = if tile + 1 == tiles { strips.len() } else { strips.len().min((tile + 1) * per_tile) };
                 let strips = &strips[end.min(tile * per_tile)..end];
                 // SAFETY: the caller's promise; `Bands` gives lanes of the nest, and lines that are aligned.
                 unsafe {
-                    if band.panels == MAX_WIDTH {
-                        self.move_strips::<I, SIZE, SIDE, MAX_WIDTH>(isa, bands, strips);
+                    if self.width == 1 {
+                        self.move_strips::<I, SIZE, SIDE>(isa, bands, strips)
                     } else {
-                        self.move_strips::<I, SIZE, SIDE, 1>(isa, bands, strips);
+                        self.stage_strips::<I, SIZE, SIDE>(isa, bands, strips, &mut stage)
                     }
                 }
                 self.look_further::<SIDE>(isa, bands);
@@ -63,6 +75,10 @@ impl Lines {
                 unsafe { self.move_loose::<I, SIZE, SIDE>(bands.current(), sweep, bands.skew) };
             }
             bands.finish_current();
+        }
+        for column in 0..SIDE {
+            // SAFETY: as above.
+            unsafe { stage.write_column::<I::Wide>(column) }
         }
     }
 
@@ -77,51 +93,51 @@ impl Lines {
         }
     }
 
-    /// A tile's share of a panel of the coming band.
+    /// One of the four quarters of the coming tile.
     #[inline(always)]
-    fn wanted<const SIDE: usize>(&self, bands: &Bands<'_>, panel: usize) -> Wanted {
-        let Band { lanes, panels, columns, .. } = bands.coming();
-        let lanes = lanes[panel.min(panels.saturating_sub(1))].map(|lane| lane.wrapping_offset(columns.strips[0]));
-        if self.packed_rows {
-            let first = lanes[0].wrapping_add(bands.coming_byte * LANES_PER_LINE * SIDE + LINE - 1);
-            Wanted { starts: std::array::from_fn(|lane| first.wrapping_add(lane * SIDE * LINE)), step: LINE as isize }
-        } else {
-            let tile_end = columns.row_bytes.min(bands.coming_byte + LINE) - 1;
-            Wanted { starts: lanes.map(|lane| lane.wrapping_add(tile_end)), step: self.row_stride }
-        }
+    pub(super) fn wanted<const SIDE: usize>(&self, bands: &Bands<'_>, quarter: usize) -> Wanted {
+        let columns = bands.coming().columns;
+        let (lane, byte, step) = match self.packed_rows {
+            true => (0, (bands.coming_byte * LANES_PER_LINE + quarter * LINE) * SIDE + LINE - 1, LINE as isize),
+            false => (quarter, columns.row_bytes.min(bands.coming_byte + LINE) - 1, self.row_stride),
+        };
+        Wanted { lane, offset: columns.strips[0] + byte as isize, step }
     }
 
-    /// Moves some strips of the current band, whose `WIDTH` panels take turns, with a tile's prefetches spread between.
+    /// Streams some strips of the current band's one panel, with a tile's prefetches spread between.
     #[inline(always)]
-    unsafe fn move_strips<I: Isa, const SIZE: usize, const SIDE: usize, const WIDTH: usize>(
+    unsafe fn move_strips<I: Isa, const SIZE: usize, const SIDE: usize>(
         &self,
         isa: I,
         bands: &Bands<'_>,
         strips: &[isize],
     ) {
-        let (band, stride) = (bands.current(), self.row_stride);
-        let (lanes, dst): ([_; WIDTH], _) = (std::array::from_fn(|panel| band.lanes[panel]), band.dst);
-        let wanted: [Wanted; WIDTH] = std::array::from_fn(|panel| self.wanted::<SIDE>(bands, panel));
-        let mut requested = 0;
+        let (lanes, dst, stride) = (bands.current().lanes[0], bands.current().dst, self.row_stride);
+        let step = self.wanted::<SIDE>(bands, 0).step;
+        let starts: [_; LANES_PER_LINE] =
+            std::array::from_fn(|quarter| self.wanted::<SIDE>(bands, quarter).start_in(&bands.coming().lanes[0]));
+        let mut starts = starts.iter();
         for strip in strips.chunks_exact(SIDE + 1) {
-            for panel in 0..WIDTH {
-                if let Some(&start) = wanted[panel].starts.get(requested) {
-                    request::<SIDE>(isa, start, wanted[panel].step);
-                }
-                // SAFETY: a strip is `SIDE` columns of each row, and has one line of each panel for each column.
-                unsafe {
-                    move_strip::<I::Wide, SIZE, SIDE>(&lanes[panel], stride, strip, dst.wrapping_add(panel * LINE))
-                };
+            if let Some(&start) = starts.next() {
+                request::<SIDE>(isa, start, step);
             }
-            requested += 1;
+            // SAFETY: a strip is `SIDE` columns of each row, and has one line of the panel for each column.
+            unsafe {
+                let mut squares = [transposed_lanes::<I::Wide, SIZE, SIDE>(&lanes, strip[0], stride); LANES_PER_LINE];
+                for (square, lanes) in squares.iter_mut().zip(lanes.chunks_exact(I::Wide::LANES)).skip(1) {
+                    *square = transposed_lanes::<I::Wide, SIZE, SIDE>(lanes, strip[0], stride);
+                }
+                for (k, &column) in strip[1..].iter().enumerate() {
+                    I::Wide::stream_line(
+                        dst.wrapping_offset(column),
+                        #[inline(always)]
+                        |part| squares[part][k],
+                    );
+                }
+            }
         }
-        if requested < LANES_PER_LINE || bands.coming().panels > WIDTH {
-            for panel in 0..bands.coming().panels {
-                let Wanted { starts, step } = self.wanted::<SIDE>(bands, panel);
-                for &start in starts.iter().skip(if panel < WIDTH { requested } else { 0 }) {
-                    request::<SIDE>(isa, start, step);
-                }
-            }
+        for &start in starts {
+            request::<SIDE>(isa, start, step);
         }
     }
 
@@ -141,13 +157,10 @@ impl Lines {
                 for lane in lanes.clone() {
                     // SAFETY: the strip is `SIDE` columns of the sweep, and the lane is part of its column's run.
                     unsafe {
-                        let from = sweep.offset(self.end_lanes[end][lane] + column.strip_src);
-                        let mut square = [I::Narrow::load(from); SIDE];
-                        for (k, row) in square.iter_mut().enumerate() {
-                            *row = I::Narrow::load(from.offset(k as isize * self.row_stride));
-                        }
-                        transposed::<I::Narrow, SIZE, SIDE>(square)[column.index]
-                            .stream(line.offset(column.dst).add(lane * LANE));
+                        let from = [sweep.wrapping_offset(self.end_lanes[end][lane])];
+                        let square =
+                            transposed_lanes::<I::Narrow, SIZE, SIDE>(&from, column.strip_src, self.row_stride);
+                        square[column.index].stream(line.wrapping_offset(column.dst).wrapping_add(lane * LANE));
                     }
                 }
             }
@@ -155,37 +168,30 @@ impl Lines {
     }
 }
 
-/// Streams one line to each column of a strip. The rows of each lane lie `stride` apart.
+/// A strip of the first `V::LANES` of `lanes`, as one vector for each column. The rows of a lane lie `stride` apart.
+///
+/// # Safety
+/// The CPU has `V`, and a lane is readable at `strip` in each row.
 #[inline(always)]
-unsafe fn move_strip<V: Vector, const SIZE: usize, const SIDE: usize>(
-    lanes: &[*const u8; LANES_PER_LINE],
+pub(super) unsafe fn transposed_lanes<V: Vector, const SIZE: usize, const SIDE: usize>(
+    lanes: &[*const u8],
+    strip: isize,
     stride: isize,
-    strip: &[isize],
-    dst: *mut u8,
-) {
+) -> [V; SIDE] {
+    let (first, second) = (lanes[0], lanes[V::LANES - 1]);
     // SAFETY: the caller's promise.
     unsafe {
-        let mut squares = [[V::load_lanes(lanes[0].offset(strip[0]), lanes[0].offset(strip[0])); SIDE]; LANES_PER_LINE];
-        let squares = &mut squares[..LINE / V::BYTES];
-        for (square, lanes) in squares.iter_mut().zip(lanes.chunks_exact(V::LANES)) {
-            for (k, row) in square.iter_mut().enumerate() {
-                let at = strip[0] + k as isize * stride;
-                *row = V::load_lanes(lanes[0].offset(at), lanes[V::LANES - 1].offset(at));
-            }
-            *square = transposed::<V, SIZE, SIDE>(*square);
+        let mut square = [V::load_lanes(first.wrapping_offset(strip), second.wrapping_offset(strip)); SIDE];
+        for (k, row) in square.iter_mut().enumerate().skip(1) {
+            let at = strip + k as isize * stride;
+            *row = V::load_lanes(first.wrapping_offset(at), second.wrapping_offset(at));
         }
-        for (k, &column) in strip[1..].iter().enumerate() {
-            V::stream_line(
-                dst.wrapping_offset(column),
-                #[inline(always)]
-                |part| squares[part][k],
-            );
-        }
+        transposed::<V, SIZE, SIDE>(square)
     }
 }
 
 #[inline(always)]
-fn request<const SIDE: usize>(isa: impl Isa, first_row: *const u8, stride: isize) {
+pub(super) fn request<const SIDE: usize>(isa: impl Isa, first_row: *const u8, stride: isize) {
     for k in 0..SIDE {
         isa.prefetch(first_row.wrapping_offset(k as isize * stride));
     }

@@ -40,13 +40,6 @@ pub fn copy<T>(src: &Array<T>, dst: &Array<T>) -> Result<()> {
     } else {
         let key = (nest, [dst.origin, src.origin].map(|address| (address % ALIGNMENT) as usize));
         let launch = Recent::get_or_make(&LAUNCHES, &key, |(nest, addresses)| Launch::new(nest, *addresses))?;
-        if std::env::var("SHOW").is_ok() && std::rc::Rc::strong_count(&launch) > 0 {
-            thread_local!(static L: Cell<String> = Cell::default());
-            let t = launch.to_string();
-            if L.replace(t.clone()) != t {
-                eprintln!("{t}");
-            }
-        }
         // SAFETY: the launch was planned for these arrays, which do not overlap.
         unsafe { device.gpu.launch(&launch, from, to) }?;
     }

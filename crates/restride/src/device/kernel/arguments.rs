@@ -1,9 +1,7 @@
 //! The kernel's arguments. The `repr(C)` types mirror those of `copy.h`, which explains them.
 
-use std::fmt::{self, Display};
-
 use super::tiling::Tiling;
-use super::{THREADS, Variant, knob};
+use super::{THREADS, Variant};
 use crate::copy::problem::{CopyNest, DST, SRC};
 use crate::error::{Result, error};
 use crate::nest::{Loop, Nest};
@@ -65,7 +63,6 @@ pub(in crate::device) struct Launch {
     pub variant: Variant,
     pub blocks: u32,
     pub arguments: Arguments,
-    pub note: String,
 }
 
 impl Launch {
@@ -117,20 +114,11 @@ impl Launch {
             (variant.even, arguments.unit_step) = (step.is_some(), step.unwrap_or(0) as i32);
             arguments.skew_shift = best_skew(&write, variant);
         }
-        let note = format!("{extents:?} {variant:?} {}", arguments.skew_shift);
-        Ok(Self { variant, blocks: blocks as u32, arguments, note })
+        Ok(Self { variant, blocks: blocks as u32, arguments })
     }
 }
 
-impl Display for Launch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Variant { load, store, staged, .. } = self.variant;
-        let (route, bytes) = (if staged { "staged" } else { "direct" }, self.arguments.tile_bytes);
-        write!(f, "{route} tiles of {bytes} bytes, loading {load} and storing {store} at once {}", self.note)
-    }
-}
-
-/// The axes along which there are several tiles, fastest first.
+/// The axes along which there are several tiles, in the destination's order.
 fn grid(copy: &CopyNest, extents: &[usize]) -> impl Iterator<Item = GridAxis> {
     let cut = copy.loops.iter().zip(extents).filter(|(each, extent)| each.extent > **extent);
     let axis = |(each, &extent): (&Loop<2>, &usize)| {
@@ -142,13 +130,7 @@ fn grid(copy: &CopyNest, extents: &[usize]) -> impl Iterator<Item = GridAxis> {
         let reciprocal = (1u64 << (32 + shift)).div_ceil(count.into()) as u32;
         GridAxis { src_step, dst_step, src_last, dst_last, count, reciprocal, shift, unused: 0 }
     };
-    let mut axes: Vec<GridAxis> = cut.map(axis).collect();
-    match knob("GRID", 0) {
-        0 => {}
-        1 => axes.sort_by_key(|axis| axis.src_step.abs()),
-        _ => axes.sort_by_key(|axis| axis.src_step.abs().min(axis.dst_step)),
-    }
-    axes.into_iter()
+    cut.map(axis)
 }
 
 /// `operands` are those of `nest` that become `step` and `other_step`.

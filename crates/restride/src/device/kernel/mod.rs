@@ -12,6 +12,9 @@ pub(super) use arguments::Launch;
 /// The threads in a block.
 pub(super) const THREADS: usize = 256;
 
+/// Eight blocks of this size fit in a multiprocessor's local memory.
+const MAX_TILE_BYTES: usize = 16 << 10;
+
 /// What a kernel is compiled for. `copy.h` explains the fields.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Variant {
@@ -26,7 +29,7 @@ pub(super) struct Variant {
 impl Variant {
     /// The largest tile: a thread moves at most 16 values, which it keeps in registers.
     fn max_tile_bytes(self) -> usize {
-        (16 * THREADS * self.load.min(self.store)).min(tiling::max_tile_bytes())
+        (16 * THREADS * self.load.min(self.store)).min(MAX_TILE_BYTES)
     }
 
     /// The bytes of local memory that are reached at once, and by which the tile is skewed.
@@ -56,15 +59,6 @@ impl Variant {
         ];
         let constants: String = constants.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
         let offset = if self.long_offsets { "i64" } else { "int" };
-        let language = if std::env::var("MINB").is_ok() {
-            language.replace("__launch_bounds__(THREADS)", &format!("__launch_bounds__(THREADS, {})", knob("MINB", 1)))
-        } else {
-            language.to_owned()
-        };
         format!("{language}\n{constants}typedef {offset} offset;\n\n{}", include_str!("copy.h"))
     }
-}
-
-pub fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
 }

@@ -55,8 +55,10 @@ fn the_kernel_matches_the_index_loop() {
     let (mut rng, mut emulator) = (Rng::with_seed(6), Emulator::new());
     for _ in 0..2500 {
         let case = Case::random(&mut rng, 200_000);
-        // SAFETY: `check` passes buffers that hold the nest.
-        check(&mut rng, &case, [()], |(), nest, src, dst| unsafe { emulator.run(nest, src, dst) }.to_string());
+        check(&mut rng, &case, [()], |(), nest, src, dst| {
+            // SAFETY: `check` passes buffers that hold the nest.
+            format!("{:?}", unsafe { emulator.run(nest, src, dst) }.variant)
+        });
     }
     for unit in [1, 2, 4, 8] {
         let seen = |wanted: &dyn Fn(&Variant) -> bool| {

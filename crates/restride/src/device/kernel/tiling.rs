@@ -1,12 +1,8 @@
 //! Chooses the box that one block of threads copies.
 
-use super::{Variant, knob};
+use super::{MAX_TILE_BYTES, Variant};
 use crate::copy::problem::{CopyNest, DST, SRC};
 use crate::nest::{Loop, Nest};
-
-pub(super) fn max_tile_bytes() -> usize {
-    knob("TILE", 16 << 10)
-}
 
 /// The widest access that a thread can make.
 const WIDEST: usize = 16;
@@ -37,7 +33,7 @@ impl Tiling {
         let bytes = extents
             .iter()
             .try_fold(1usize, |bytes, &extent| bytes.checked_mul(extent))
-            .filter(|&bytes| bytes <= max_tile_bytes())?;
+            .filter(|&bytes| bytes <= MAX_TILE_BYTES)?;
         let tile = Nest::reduced(copy.boxed(&extents));
         let runs = [DST, SRC].map(|side| tile.dense_in(side).1);
         let alignments = [DST, SRC].map(|side| alignment(copy, &extents, side, addresses[side]));
@@ -47,7 +43,7 @@ impl Tiling {
         // Where both sides run the same way for long enough, threads that write together also read together.
         let same_way = tile.order_in(SRC).into_iter().enumerate().take_while(|(rank, index)| rank == index);
         let together: usize = same_way.map(|(_, index)| tile.loops[index].extent).product();
-        let staged = together < knob("DIRECT", 64).min(bytes) || (unit < 4 && load.min(store) > unit);
+        let staged = together < (2 * SECTOR).min(bytes) || (unit < 4 && load.min(store) > unit);
         let (load, store) = if staged { (load, store) } else { (unit, unit) };
         let variant = Variant { load, store, unit, staged, even: false, long_offsets: false };
         if bytes > variant.max_tile_bytes() {
@@ -60,13 +56,11 @@ impl Tiling {
             .zip(&extents)
             .map(|(each, &extent)| each.extent.next_multiple_of(extent) as f64 / each.extent as f64)
             .product();
-        // Each run costs a fixed amount, and half a sector more at each end that is not aligned.
-        let run_costs = [knob("CW", 32), knob("CR", 32)];
-        let traffic = |side: usize| {
-            (run_costs[side] + if alignments[side] < SECTOR { SECTOR } else { 0 }) as f64 / runs[side] as f64
-        };
+        // Each run costs about a sector extra, and another if its ends are not aligned.
+        let traffic =
+            |side: usize| (if alignments[side] < SECTOR { 2 * SECTOR } else { SECTOR }) as f64 / runs[side] as f64;
         let instructions = 0.4 / load as f64 + 0.4 / store as f64;
-        let idle = knob("CT", 64) as f64 / 1024.0 * variant.max_tile_bytes() as f64 / bytes as f64;
+        let idle = 0.06 * variant.max_tile_bytes() as f64 / bytes as f64;
         Some((Self { extents, variant }, repeated * (1.0 + (traffic(DST) + traffic(SRC)) / 2.0 + instructions + idle)))
     }
 }
@@ -74,7 +68,7 @@ impl Tiling {
 /// Boxes that follow one side's order, of sizes from a few bytes to a whole tile.
 fn boxes_along(copy: &CopyNest, side: usize) -> Vec<Vec<usize>> {
     let order = copy.order_in(side);
-    let sizes = (2..=max_tile_bytes().ilog2()).flat_map(|power| [3 << power >> 2, 1 << power]);
+    let sizes = (2..=MAX_TILE_BYTES.ilog2()).flat_map(|power| [3 << power >> 2, 1 << power]);
     let mut boxes = Vec::new();
     for size in sizes {
         for granule in [1, WIDEST, SECTOR] {

@@ -16,7 +16,7 @@ const SET_PERIODS: [isize; 2] = [4 << 10, 64 << 10];
 const WAYS: usize = 8;
 
 /// A line of each source row, and runs long enough to stream at full speed whatever the strides.
-const USUAL: Aims = Aims { src_run: LINE, dst_run: 512, block: 8 << 10, slice: usize::MAX, open_runs: 1024 };
+const USUAL: Aims = Aims { src_run: LINE, dst_run: 512, block: 8 << 10, slice: usize::MAX, open_runs: 512 };
 
 /// For cached arrays whose source rows spread over the cache.
 const ROOMY: Aims = Aims { dst_run: 2048, block: 64 << 10, ..USUAL };
@@ -71,7 +71,7 @@ impl Tuning {
             }
             return tuning;
         }
-        tuning.prefetch = Some(2);
+        tuning.prefetch = Some(3);
         if copy.dense_in(DST).1 >= 4 * LINE {
             (tuning.route, tuning.shortcuts) = (Route::Streamed, true);
         }

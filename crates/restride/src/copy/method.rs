@@ -39,8 +39,7 @@ impl Method {
     /// Plans a copy of at least one byte.
     pub fn new(copy: &CopyNest, tuning: Tuning) -> Self {
         let shortcut = || {
-            // It reads from fewer pages at once, so it can write to more.
-            let lines = Lines::new(copy, 2 * tuning.aims.open_runs).map(|lines| Shortcut::Lines(Box::new(lines)));
+            let lines = Lines::new(copy, tuning.line_columns).map(|lines| Shortcut::Lines(Box::new(lines)));
             lines.or_else(|| Some(Shortcut::Runs(Box::new(Schedule::of_runs(copy, tuning.for_runs())?))))
         };
         Self {

@@ -40,7 +40,7 @@ fn every_forced_schedule_matches_the_index_loop() {
                 let pace = if rng.bool() { Pace::ByRows } else { Pace::ByColumns };
                 let (prefetch, shortcuts) = (rng.bool().then(|| rng.usize(1..3)), rng.bool());
                 tunings.push((
-                    Tuning { isa, route, prefetch, pace, aims, first_strategy, shortcuts },
+                    Tuning { isa, route, prefetch, pace, aims, first_strategy, shortcuts, ..usual },
                     [1, 1, 2, 3][rng.usize(..4)],
                 ));
             }
@@ -70,7 +70,7 @@ fn shortcuts_match_the_index_loop_at_every_alignment() {
     for _ in 0..case_count(1500) {
         let case = Case::of_whole_lines(&mut rng);
         let mut usual = Tuning { route: Route::Streamed, shortcuts: true, ..Tuning::for_copy(&case.nest()) };
-        usual.aims.open_runs = [10, 35, 512][rng.usize(..3)];
+        usual.line_columns = [20, 70, 1024][rng.usize(..3)];
         let threads = rng.usize(1..4);
         check(&mut rng, &case, AnyIsa::available(), |isa, nest, src, dst| {
             let method = Method::new(nest, Tuning { isa, ..usual });

@@ -46,6 +46,8 @@ pub(super) struct Tuning {
     pub first_strategy: usize,
     /// Whether to stream without a stage where alignment allows.
     pub shortcuts: bool,
+    /// The most columns in a sweep of the line transpose.
+    pub line_columns: usize,
 }
 
 impl Tuning {
@@ -59,6 +61,7 @@ impl Tuning {
             aims: USUAL,
             first_strategy: 0,
             shortcuts: false,
+            line_columns: 1024,
         };
         if copy.len() <= CACHED_BYTES {
             // Columns that share a set would evict each other's half-written lines.
@@ -75,16 +78,15 @@ impl Tuning {
         if copy.dense_in(DST).1 >= 4 * LINE {
             (tuning.route, tuning.shortcuts) = (Route::Streamed, true);
         }
+        let rows_in_a_set = |level: usize| crowding(copy, SRC, USUAL.dst_run / piece, SET_PERIODS[level]);
         let block = Nest::reduced(copy.boxed(&block_extents(copy, USUAL)));
         if block.len() <= 4 * block.dense_in(SRC).1 {
             // The source is read almost in order. Larger blocks let several of its pages be fetched at once.
             (tuning.aims.block, tuning.aims.slice, tuning.prefetch) = (32 << 10, 4 << 10, Some(1));
-        } else if crowding(copy, SRC, USUAL.dst_run / piece, SET_PERIODS[1]) > 8 * WAYS {
-            // So few rows stay cached that it is better to read a long way along each.
-            (tuning.aims.src_run, tuning.prefetch) = ((128 * piece).min(512), Some(1));
-        } else if piece == 4 && crowding(copy, SRC, USUAL.dst_run / piece, SET_PERIODS[0]) > 2 * WAYS {
-            // Rows that evict each other would lose the line that two neighbouring blocks share.
-            (tuning.aims.src_run, tuning.prefetch) = (4 * LINE, Some(1));
+        } else if rows_in_a_set(1) > 8 * WAYS || (piece == 4 && rows_in_a_set(0) > 2 * WAYS) {
+            // So few rows stay cached from one block to the next that it is better to read a long way along each.
+            tuning.aims = Aims { src_run: (128 * piece).min(512), open_runs: 2 * USUAL.open_runs, ..USUAL };
+            tuning.prefetch = Some(1);
         }
         tuning
     }

@@ -108,7 +108,8 @@ impl<'py> Borrowed<'py> {
                     shape[axis..].iter().fold(item_size, |stride, &extent| stride.saturating_mul(extent as isize))
                 })
                 .collect(),
-            false => list(tensor.strides).map(|stride| (stride as isize).saturating_mul(item_size)).collect(),
+            // CuPy divides a negative byte stride as if it were unsigned, which wrapping undoes.
+            false => list(tensor.strides).map(|stride| (stride as isize).wrapping_mul(item_size)).collect(),
         };
         let origin = tensor.data.cast::<u8>().wrapping_add(tensor.byte_offset as usize);
         Ok(Self { origin, dtype, shape, byte_strides, writable: flags & (READ_ONLY | IS_COPIED) == 0, loan })

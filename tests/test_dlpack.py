@@ -1,5 +1,6 @@
 """DLPack on the host, with NumPy as the producer, and what can be said of devices without one."""
 
+import ctypes
 import sys
 
 import numpy as np
@@ -65,6 +66,20 @@ def test_a_source_that_cannot_be_lent_is_converted_if_it_offers_that():
     assert_same(rs.permute(Convertible(dates)), dates.T)
     with pytest.raises(BufferError):
         rs.permute(Tensor(dates))
+
+
+def test_a_negative_stride_that_was_divided_as_unsigned_as_cupy_does():
+    class Reversed(Tensor):
+        def __dlpack__(self, **options):
+            capsule = self.array.__dlpack__()
+            signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+            tensor = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+            strides = ctypes.POINTER(ctypes.c_int64).from_address(tensor + 32)
+            assert strides[0] == -1
+            strides[0] = (2**64 - 4) // 4
+            return capsule
+
+    assert rs.permute(Reversed(np.arange(3, dtype="i4")[::-1])).tolist() == [2, 1, 0]
 
 
 def test_unknown_devices_are_refused():

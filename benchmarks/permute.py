@@ -7,56 +7,14 @@ It builds the compiled peers with Cargo. `docs/benchmarks.md` gives the method.
 
 import argparse
 import ctypes
-import json
-import math
-import os
-import subprocess
-import time
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import restride
-from report import ROOT, Case, Times, add_arguments, run_cases, slices_of
+from report import Case, Times, add_arguments, run_cases, slices_of
+from timing import Array, Call, best_times, build_peers, job_for, plain_copies
 
 PEERS = ["numpy", "ducc0", "strided-perm", "hptt"]
-# Small cases are repeated until about this many bytes have moved, so that the clock can time them.
-BYTES_PER_TIMING = 16 << 20
-
-Array = NDArray[Any]
-Call = Callable[[], object]
-
-
-class Job(ctypes.Structure):
-    """`Job` in the restride-bench crate."""
-
-    _fields_ = (
-        ("src", ctypes.c_void_p),
-        ("dst", ctypes.c_void_p),
-        ("item_size", ctypes.c_size_t),
-        ("ndim", ctypes.c_size_t),
-        ("shape", ctypes.POINTER(ctypes.c_size_t)),
-        ("src_strides", ctypes.POINTER(ctypes.c_ssize_t)),
-        ("threads", ctypes.c_size_t),
-    )
-
-
-def build_peers(peers: list[str]) -> ctypes.CDLL:
-    features = ",".join(peer for peer in peers if peer in ("strided-perm", "hptt"))
-    command = ["cargo", "build", "--quiet", "--release", "-p", "restride-bench", f"--features={features}"]
-    # Without this definition HPTT leaves its vector kernels out.
-    environment = os.environ | {"CXXFLAGS": "-DHPTT_ARCH_AVX -mavx"}
-    messages = subprocess.check_output([*command, "--message-format=json"], cwd=ROOT, env=environment)
-    built = [message for message in map(json.loads, messages.splitlines()) if "filenames" in message]
-    return ctypes.CDLL(built[-1]["filenames"][0])
-
-
-def job_for(src: Array, dst: Array, threads: int) -> Any:
-    shape = (ctypes.c_size_t * src.ndim)(*src.shape)
-    strides = (ctypes.c_ssize_t * src.ndim)(*(stride // src.itemsize for stride in src.strides))
-    return ctypes.byref(Job(src.ctypes.data, dst.ctypes.data, src.itemsize, src.ndim, shape, strides, threads))
 
 
 def random_source(case: Case) -> tuple[Array, Array]:
@@ -92,24 +50,12 @@ def peer_calls(peers: list[str], library: ctypes.CDLL, a: Array, axes: list[int]
     return calls
 
 
-def seconds_per_call(call: Call, count: int) -> float:
-    started = time.perf_counter()
-    for _ in range(count):
-        call()
-    return (time.perf_counter() - started) / count
-
-
 def measure(case: Case, peers: list[str], library: ctypes.CDLL, repeats: int) -> Times:
     whole, a = random_source(case)
     axes = case["axes"]
     axes_tuple = tuple(axes)
     expected = np.ascontiguousarray(a.transpose(axes))
     out = np.empty_like(expected)
-    plain = job_for(whole.reshape(-1)[: a.size], out, restride.get_num_threads())
-    copies: dict[str, Call] = {
-        "memcpy": lambda: library.plain_copy(plain, 0),
-        "stream": lambda: library.plain_copy(plain, 1),
-    }
     calls: dict[str, Call] = {"restride": lambda: restride.permute(a, axes_tuple, out=out)}
     calls |= peer_calls(peers, library, a, axes, out)
     for name, call in calls.items():
@@ -117,14 +63,7 @@ def measure(case: Case, peers: list[str], library: ctypes.CDLL, repeats: int) ->
         call()
         if not np.array_equal(out.reshape(-1).view(np.uint8), expected.reshape(-1).view(np.uint8)):
             raise SystemExit(f"{name} gives a wrong result for {case}")
-
-    count = min(max(BYTES_PER_TIMING // out.nbytes, 1), 10_000)
-    best = dict.fromkeys(copies | calls, math.inf)
-    for _ in range(repeats):
-        for name, call in (copies | calls).items():
-            best[name] = min(best[name], seconds_per_call(call, count))
-    best["copy"] = min(best.pop("memcpy"), best.pop("stream"))
-    return best
+    return best_times(plain_copies(library, whole.reshape(-1)[: a.size], out), calls, repeats, out.nbytes)
 
 
 def main() -> None:

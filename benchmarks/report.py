@@ -8,7 +8,7 @@ from statistics import geometric_mean
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-SUITES = ROOT / "crates/restride-cli/src/bench/suites"
+SUITES = [ROOT / "crates/restride-cli/src/bench/suites", ROOT / "benchmarks/suites"]
 
 Case = dict[str, Any]
 # The best seconds of each contender, "copy" and "restride" among them.
@@ -29,14 +29,15 @@ def slices_of(case: Case) -> tuple[list[int], tuple[slice, ...], tuple[slice, ..
 
 
 def run_cases(arguments: argparse.Namespace, setting: str, names: list[str], measure: Callable[[Case], Times]) -> None:
-    suite = SUITES / f"{arguments.cases}.json"
-    cases = json.loads((suite if suite.exists() else Path(arguments.cases)).read_bytes())["cases"]
-    print(f"microseconds; {setting}\n" + "".join(f"{name:>13}" for name in ["copy", *names]))
+    suites = (folder / f"{arguments.cases}.json" for folder in SUITES)
+    cases = json.loads(next(filter(Path.exists, suites), Path(arguments.cases)).read_bytes())["cases"]
+    print(f"microseconds; {setting}\n" + "".join(f"{name:>13}" for name in ["copy", *names]) + "  of a copy")
     results = []
     for case in cases:
         results.append(best := measure(case))
         times = (f"{best[name] * 1e6:13.2f}" if name in best else f"{'-':>13}" for name in ["copy", *names])
-        print("".join(times), "", json.dumps(case, separators=(",", ":")).replace('"', ""), flush=True)
+        of_a_copy = f"{best['copy'] / best['restride']:11.2f}"
+        print("".join(times) + of_a_copy, "", json.dumps(case, separators=(",", ":")).replace('"', ""), flush=True)
     print("", *summary(results, names), sep="\n")
     if arguments.json:
         rows = [case | {"seconds": result} for case, result in zip(cases, results, strict=True)]

@@ -1,6 +1,31 @@
 """Moves N-dimensional arrays between layouts at the speed of memory."""
 
 from . import device
-from ._native import __version__, copyto, get_num_threads, innermost_axes, permute, set_num_threads
+from ._native import (
+    CopyPlan,
+    Layout,
+    __version__,
+    copyto,
+    get_num_threads,
+    innermost_axes,
+    pack,
+    permute,
+    permute_inplace,
+    set_num_threads,
+    unpack,
+)
 
-__all__ = ["__version__", "copyto", "device", "get_num_threads", "innermost_axes", "permute", "set_num_threads"]
+__all__ = [
+    "CopyPlan",
+    "Layout",
+    "__version__",
+    "copyto",
+    "device",
+    "get_num_threads",
+    "innermost_axes",
+    "pack",
+    "permute",
+    "permute_inplace",
+    "set_num_threads",
+    "unpack",
+]

@@ -1,20 +1,25 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NoReturn, Protocol, SupportsIndex, TypeAlias, TypeVar, final, overload
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 __all__ = [
     "Array",
+    "CopyPlan",
     "Device",
+    "Layout",
     "__version__",
     "available",
     "copyto",
     "get_num_threads",
     "innermost_axes",
     "open",
+    "pack",
     "permute",
+    "permute_inplace",
     "set_num_threads",
+    "unpack",
 ]
 
 class _Tensor(Protocol):
@@ -22,6 +27,10 @@ class _Tensor(Protocol):
 
 _Axes: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | NDArray[np.integer[Any]]
 _Order: TypeAlias = Literal["C", "F", "c", "f"]
+_Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
+_Sources: TypeAlias = Sequence[ArrayLike | _Tensor] | NDArray[Any]
+_Destinations: TypeAlias = Sequence[_Tensor] | NDArray[Any]
+_Buffers = TypeVar("_Buffers", bound=_Destinations)
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 _Out = TypeVar("_Out", bound=_Tensor)
 
@@ -56,6 +65,37 @@ class Array:
         copy: bool | None = None,
     ) -> Any: ...
 
+@final
+class Layout:
+    def __new__(
+        cls,
+        shape: _Axes,
+        tags: str | Sequence[str] | Mapping[str, str],
+        *,
+        names: Sequence[str] | None = None,
+        params: Mapping[str, SupportsIndex] | None = None,
+        strides: Sequence[SupportsIndex | None] | None = None,
+    ) -> Layout: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def tags(self) -> str: ...
+    @property
+    def strides(self) -> tuple[int | None, ...]: ...
+    @property
+    def buffer_count(self) -> int: ...
+    @property
+    def buffer_len(self) -> int: ...
+    def __getnewargs__(self) -> tuple[tuple[int, ...], str]: ...
+    def __eq__(self, other: object, /) -> bool: ...
+    def __hash__(self) -> int: ...
+
+@final
+class CopyPlan:
+    def __new__(cls, src_layout: Layout | None, dst_layout: Layout, dtype: DTypeLike) -> CopyPlan: ...
+    def __call__(self, src_buffers: _Sources, dst_buffers: _Destinations) -> None: ...
+    def source(self, target: str, name: str = "copy", *, dynamic: bool = False) -> str: ...
+
 def available() -> list[str]: ...
 def open(name: str) -> Device: ...
 @overload
@@ -68,7 +108,26 @@ def permute(
 def permute(a: ArrayLike | _Tensor, axes: _Axes | None = None, *, out: None = None, order: _Order = "C") -> Any: ...
 @overload
 def permute(a: ArrayLike | _Tensor, axes: _Axes | None = None, *, out: _Out, order: _Order = "C") -> _Out: ...
-def copyto(dst: _Tensor, src: ArrayLike | _Tensor) -> None: ...
+@overload
+def permute_inplace(a: NDArray[_Scalar], axes: _Axes | None = None) -> NDArray[_Scalar]: ...
+@overload
+def permute_inplace(a: _Tensor, axes: _Axes | None = None) -> NDArray[Any]: ...
+def copyto(
+    dst: _Tensor,
+    src: ArrayLike | _Tensor,
+    *,
+    casting: _Casting = "same_kind",
+    scale: complex | np.number[Any] | None = None,
+    conj: bool = False,
+) -> None: ...
+@overload
+def pack(a: ArrayLike | _Tensor, layout: Layout, *, out: None = None) -> list[NDArray[Any]]: ...
+@overload
+def pack(a: ArrayLike | _Tensor, layout: Layout, *, out: _Buffers) -> _Buffers: ...
+@overload
+def unpack(buffers: _Sources, layout: Layout, *, out: None = None) -> NDArray[Any]: ...
+@overload
+def unpack(buffers: _Sources, layout: Layout, *, out: _Out) -> _Out: ...
 def innermost_axes(ndim: int, axes: _Axes, order: _Order = "C") -> tuple[tuple[int, ...], tuple[int, ...]]: ...
 def set_num_threads(n: int) -> None: ...
 def get_num_threads() -> int: ...

@@ -2,7 +2,9 @@
 
 mod bench;
 mod files;
+mod kernel;
 mod list;
+mod writing;
 
 use std::process::ExitCode;
 
@@ -27,6 +29,10 @@ enum Command {
     Info(files::Info),
     /// Write an array with its axes in another order
     Permute(files::Permute),
+    /// Write an array's elements in the layout that tags describe
+    Relayout(files::Relayout),
+    /// Print the source of a kernel that copies between two layouts
+    Kernel(kernel::Kernel),
     /// Measure speed on this machine
     #[command(subcommand)]
     Bench(bench::Bench),
@@ -69,6 +75,8 @@ fn run(Arguments { command, threads }: Arguments) -> Result<()> {
     match command {
         Command::Info(info) => info.run(),
         Command::Permute(permute) => permute.run(),
+        Command::Relayout(relayout) => relayout.run(),
+        Command::Kernel(kernel) => kernel.run(),
         Command::Bench(bench) => bench.run(),
     }
 }

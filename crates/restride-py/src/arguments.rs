@@ -1,10 +1,13 @@
 //! Arguments other than arrays.
 
+use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PySet, PyTuple};
+use pyo3::types::{PyBool, PyComplex, PyDict, PyFloat, PyInt, PySet, PyString, PyTuple};
+use restride::Scale;
 use smallvec::SmallVec;
 
+use crate::array::numeric;
 use crate::errors::AxisError;
 
 /// One axis, or a sequence of them.
@@ -25,15 +28,9 @@ impl FromPyObject<'_, '_> for Axes {
             for item in tuple.iter_borrowed() {
                 axes.push(axis(&item)?);
             }
-        } else if let Ok(len) = given.len() {
-            if len > 1 << 16 {
-                return Err(PyValueError::new_err(format!("{len} axes are more than any array has")));
-            }
-            if given.is_instance_of::<PyDict>() || given.is_instance_of::<PySet>() {
-                return Err(PyTypeError::new_err(format!("axes must be a sequence of integers, not {:?}", &*given)));
-            }
-            for item in given.try_iter()?.take(len) {
-                axes.push(axis(&item?)?);
+        } else if given.len().is_ok() {
+            for item in items(&given, "axes")? {
+                axes.push(axis(&item)?);
             }
         } else {
             axes.push(axis(&given)?);
@@ -49,6 +46,61 @@ fn axis(given: &Bound<'_, PyAny>) -> PyResult<isize> {
             Err(AxisError::new_err(format!("axis {given} is out of bounds")))
         }
         _ => Err(PyTypeError::new_err(format!("axes must be a sequence of integers, but one is {given:?}"))),
+    }
+}
+
+/// One extent, or a sequence of them.
+pub struct Shape(pub Vec<usize>);
+
+impl FromPyObject<'_, '_> for Shape {
+    type Error = PyErr;
+
+    fn extract(given: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let extents = if given.len().is_ok() { items(&given, "shape")? } else { vec![given.to_owned()] };
+        extents
+            .iter()
+            .map(|extent| count("an extent", integer(extent, "an extent")?))
+            .collect::<PyResult<_>>()
+            .map(Self)
+    }
+}
+
+/// The items of an argument that has a length and an order.
+pub fn items<'py>(given: &Bound<'py, PyAny>, name: &str) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    const MOST: usize = 1 << 16;
+    let is_unordered = given.is_instance_of::<PyDict>() || given.is_instance_of::<PySet>();
+    match given.len() {
+        Ok(len) if len > MOST => Err(PyValueError::new_err(format!("{name} has {len} items; the limit is {MOST}"))),
+        Ok(len) if !is_unordered && !given.is_instance_of::<PyString>() => given.try_iter()?.take(len).collect(),
+        _ => Err(PyTypeError::new_err(format!("{name} must be a list or a tuple, not {}", given.get_type().name()?))),
+    }
+}
+
+/// Refuses a huge number with a `ValueError`, where PyO3 would raise `OverflowError`.
+pub fn integer(given: &Bound<'_, PyAny>, name: &str) -> PyResult<i64> {
+    given.extract().map_err(|cause: PyErr| match cause.is_instance_of::<PyOverflowError>(given.py()) {
+        true => PyValueError::new_err(format!("{name} overflows 64 bits")),
+        false => PyTypeError::new_err(format!("{name} must be an integer, not {given:?}")),
+    })
+}
+
+/// One number of Python's or NumPy's.
+pub fn scale(given: &Bound<'_, PyAny>) -> PyResult<Scale> {
+    if let Ok(real) = given.cast::<PyFloat>() {
+        return Ok(Scale::Real(real.value()));
+    } else if let Ok(complex) = given.cast::<PyComplex>() {
+        return Ok(numpy::Complex64::new(complex.real(), complex.imag()).into());
+    } else if given.is_instance_of::<PyInt>() {
+        return Ok(Scale::Integer(given.extract().map_err(|_| PyValueError::new_err("the scale overflows 128 bits"))?));
+    }
+    let array = given.py().import("numpy")?.call_method1("asarray", (given,))?.cast_into::<PyUntypedArray>()?;
+    match array.ndim() {
+        0 if numeric(&array.dtype()).is_some() => scale(&array.call_method0("item")?),
+        0 => Err(PyTypeError::new_err(format!("scale must be an int, a float or a complex, not {given:?}"))),
+        _ => Err(PyTypeError::new_err(format!(
+            "scale must be one number, not an array of shape {}",
+            array.getattr("shape")?
+        ))),
     }
 }
 

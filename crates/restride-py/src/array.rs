@@ -5,13 +5,16 @@ use std::ptr::null_mut;
 
 use numpy::npyffi::{self, NPY_ARRAY_F_CONTIGUOUS, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API};
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
-use pyo3::exceptions::PyTypeError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use restride::{Order, Untyped, View, ViewMut};
+use restride::{ByteOrder, DType, Order, Untyped, View, ViewMut};
 
 use crate::dlpack::Borrowed;
 use crate::errors::OrRaise;
+
+/// Smaller jobs take less time than getting the interpreter back might.
+const DETACHED_BYTES: usize = 64 << 10;
 
 /// A NumPy array whose elements are plain bytes.
 pub struct Array<'py> {
@@ -43,7 +46,40 @@ impl<'py> Array<'py> {
         }?)
     }
 
-    pub fn is_writable(&self) -> bool {
+    /// A copy in C order.
+    pub fn duplicate(&self) -> PyResult<Self> {
+        self.collect(self.view()?, Order::C)
+    }
+
+    /// A new array of this one's type, with the elements of `view`.
+    pub fn collect(&self, view: View<'_, Untyped>, order: Order) -> PyResult<Self> {
+        let fresh = Self::empty(view.shape(), &self.dtype, order)?;
+        // SAFETY: a new array is writable and overlaps nothing.
+        let to = unsafe { fresh.view_mut() }?;
+        detached(fresh.object.py(), fresh.size(), || restride::copy(view, to))?;
+        Ok(fresh)
+    }
+
+    /// An array in C order over the same memory, which it keeps alive.
+    ///
+    /// # Safety
+    /// This array is writable and contiguous, and `shape` has as many elements.
+    pub unsafe fn reshaped(&self, shape: &[usize]) -> PyResult<Bound<'py, PyUntypedArray>> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            owned_by(
+                create(&self.dtype, shape, null_mut(), self.origin(), NPY_ARRAY_WRITEABLE)?,
+                self.object.clone().into_any(),
+            )
+        }
+    }
+
+    /// `name` is the argument's.
+    pub fn check_writable(&self, name: &str) -> PyResult<()> {
+        if self.is_writable() { Ok(()) } else { Err(read_only(name)) }
+    }
+
+    fn is_writable(&self) -> bool {
         // SAFETY: the object is an array, and is kept alive.
         unsafe { (*self.object.as_array_ptr()).fields.flags & NPY_ARRAY_WRITEABLE != 0 }
     }
@@ -59,7 +95,7 @@ impl<'py> Array<'py> {
         own.start < others.end && others.start < own.end && self.size() > 0 && other.size() > 0
     }
 
-    fn bounds(&self) -> Range<usize> {
+    pub fn bounds(&self) -> Range<usize> {
         let origin = self.origin().addr();
         let mut bounds = origin..origin.saturating_add(self.dtype.itemsize());
         for (&extent, &stride) in self.object.shape().iter().zip(self.object.strides()) {
@@ -72,7 +108,7 @@ impl<'py> Array<'py> {
         bounds
     }
 
-    fn origin(&self) -> *mut u8 {
+    pub fn origin(&self) -> *mut u8 {
         // SAFETY: the object is an array, and is kept alive.
         unsafe { (*self.object.as_array_ptr()).fields.data.cast() }
     }
@@ -97,6 +133,48 @@ impl<'py> Array<'py> {
     }
 }
 
+pub fn read_only(name: &str) -> PyErr {
+    PyValueError::new_err(format!("{name} is read-only"))
+}
+
+/// Does a job on `bytes` of arrays, and lets other Python threads run meanwhile if it is long enough.
+#[inline]
+pub fn detached<T: Send>(
+    py: Python<'_>,
+    bytes: usize,
+    job: impl FnOnce() -> restride::Result<T> + Send,
+) -> PyResult<T> {
+    if bytes < DETACHED_BYTES { job() } else { py.detach(job) }.or_raise()
+}
+
+/// The numeric type that `dtype` is, if any, and its byte order.
+pub fn numeric(dtype: &Bound<'_, PyArrayDescr>) -> Option<(DType, ByteOrder)> {
+    let number = match (dtype.kind(), dtype.itemsize()) {
+        (b'b', 1) => DType::Bool,
+        (b'i', 1) => DType::I8,
+        (b'i', 2) => DType::I16,
+        (b'i', 4) => DType::I32,
+        (b'i', 8) => DType::I64,
+        (b'u', 1) => DType::U8,
+        (b'u', 2) => DType::U16,
+        (b'u', 4) => DType::U32,
+        (b'u', 8) => DType::U64,
+        (b'f', 2) => DType::F16,
+        (b'f', 4) => DType::F32,
+        (b'f', 8) => DType::F64,
+        (b'c', 8) => DType::Complex64,
+        (b'c', 16) => DType::Complex128,
+        (b'V', 2) if dtype.typeobj().name().is_ok_and(|name| name == "bfloat16") => DType::BF16,
+        _ => return None,
+    };
+    let byte_order = match dtype.byteorder() {
+        b'<' => ByteOrder::Little,
+        b'>' => ByteOrder::Big,
+        _ => ByteOrder::NATIVE,
+    };
+    Some((number, byte_order))
+}
+
 /// A NumPy array over a tensor in the host's memory, which it keeps alive.
 pub fn wrap(tensor: Borrowed<'_>) -> PyResult<Bound<'_, PyUntypedArray>> {
     let Borrowed { origin, dtype, shape, mut byte_strides, writable, loan } = tensor;
@@ -104,18 +182,21 @@ pub fn wrap(tensor: Borrowed<'_>) -> PyResult<Bound<'_, PyUntypedArray>> {
     let owner = PyCapsule::new_with_value(py, loan, c"restride.loan")?;
     // An empty tensor has no data, which NumPy would take as a request to allocate.
     let origin = if origin.is_null() { std::ptr::dangling_mut() } else { origin };
-    // SAFETY: the producer vouches for the memory while the loan lasts. NumPy steals the reference to its owner.
-    unsafe {
-        let array = create(&dtype, &shape, byte_strides.as_mut_ptr(), origin, flags)?;
-        match PY_ARRAY_API.PyArray_SetBaseObject(py, array.as_array_ptr(), owner.into_ptr()) {
-            0 => Ok(array),
-            _ => Err(PyErr::fetch(py)),
-        }
+    // SAFETY: the producer vouches for the memory while the loan lasts.
+    owned_by(unsafe { create(&dtype, &shape, byte_strides.as_mut_ptr(), origin, flags) }?, owner.into_any())
+}
+
+/// Makes a new array keep the owner of its memory alive.
+fn owned_by<'py>(array: Bound<'py, PyUntypedArray>, owner: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyUntypedArray>> {
+    // SAFETY: both objects are alive, and NumPy steals the reference to the owner.
+    match unsafe { PY_ARRAY_API.PyArray_SetBaseObject(array.py(), array.as_array_ptr(), owner.into_ptr()) } {
+        0 => Ok(array),
+        _ => Err(PyErr::fetch(array.py())),
     }
 }
 
 /// # Safety
-/// `strides` and `data` are both null, or describe memory that outlives the array.
+/// `data` is null, or with `strides`, which are null for C order, describes memory that outlives the array.
 unsafe fn create<'py>(
     dtype: &Bound<'py, PyArrayDescr>,
     shape: &[usize],

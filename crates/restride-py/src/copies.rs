@@ -1,18 +1,17 @@
-//! `permute` and `copyto`.
+//! `permute`, `permute_inplace` and `copyto`.
 
-use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArrayMethods};
+use numpy::{PyArrayDescrMethods, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use restride::{Order, Untyped, View, device};
+use pyo3::types::{PyComplex, PyDict, PyFloat, PyInt};
+use restride::{Casting, device};
 
-use crate::arguments::Axes;
-use crate::array::Array;
+use crate::arguments::{self, Axes};
+use crate::array::{Array, detached, read_only};
+use crate::assign::{Assignment, Fit};
 use crate::device::DeviceArray;
 use crate::errors::OrRaise;
 use crate::operand::Operand;
-
-/// Smaller copies take less time than getting the interpreter back might.
-const DETACHED_BYTES: usize = 64 << 10;
 
 /// Move the data of `a` so that axis `i` of the result is axis `axes[i]` of `a`.
 ///
@@ -38,10 +37,13 @@ pub fn permute<'py>(
         })
     });
     match (out, src) {
-        (Some(out), src) => assign(Operand::destination(&out, "out")?, "out", src, Some(&axes)).map(|()| out),
+        (Some(out), src) => {
+            assign(Operand::destination(&out, "out")?, "out", src, &Assignment::exact(Fit::Permuted(&axes.0)))
+                .map(|()| out)
+        }
         (None, Operand::Host(src)) => {
             let src = Array::new(src)?;
-            Ok(copied(&src, view_of(&src, Some(&axes))?, order)?.object.into_any())
+            Ok(src.collect(src.view()?.permuted(&axes.0).or_raise()?, order)?.object.into_any())
         }
         (None, Operand::Device(src)) => {
             let DeviceArray { array, dtype, .. } = src.get();
@@ -51,124 +53,97 @@ pub fn permute<'py>(
     }
 }
 
-/// Copy `src` into `dst`, whatever their strides. They have the same shape, dtype and device, and may overlap.
+/// Permute `a` within its own memory, and return a C-ordered view of that memory with the permuted shape.
 ///
-/// >>> dst = numpy.zeros((2, 2), int, order="F")
-/// >>> restride.copyto(dst, [[1, 2], [3, 4]])
-/// >>> dst.ravel(order="K")
-/// array([1, 3, 2, 4])
+/// `a` is writable and C- or F-contiguous. Afterwards use the result: `a` keeps its shape and strides, so its elements
+/// look shuffled. The scratch is under 2% of a large array.
+///
+/// >>> restride.permute_inplace(numpy.arange(6).reshape(2, 3), (1, 0)).ravel(order="K")
+/// array([0, 3, 1, 4, 2, 5])
 #[pyfunction]
-pub fn copyto(dst: &Bound<'_, PyAny>, src: &Bound<'_, PyAny>) -> PyResult<()> {
-    assign(Operand::destination(dst, "dst")?, "dst", Operand::source(src)?, None)
+#[pyo3(signature = (a, axes = None))]
+pub fn permute_inplace<'py>(a: &Bound<'py, PyAny>, axes: Option<Axes>) -> PyResult<Bound<'py, PyAny>> {
+    let array = Array::new(Operand::destination(a, "a")?.on_host("permute_inplace")?)?;
+    array.check_writable("a")?;
+    if crate::assign::has_holes(&array.dtype)? && !array.object.getattr("base")?.is_none() {
+        let dtype = &array.dtype;
+        return Err(PyValueError::new_err(format!(
+            "the bytes between the fields of {dtype} may belong to other fields; permute the whole records"
+        )));
+    }
+    let axes = axes.unwrap_or_else(|| Axes::reversed(array.object.ndim()));
+    // SAFETY: it is writable, and this is its only view.
+    let view = unsafe { array.view_mut() }?;
+    let turned = detached(a.py(), array.size(), || view.permute_inplace(&axes.0))?;
+    // SAFETY: the view is C-ordered over the array's own memory.
+    Ok(unsafe { array.reshaped(turned.shape()) }?.into_any())
 }
 
-/// Copies `src`, permuted by any `axes`, into the argument called `name`.
-fn assign(dst: Operand<'_>, name: &str, src: Operand<'_>, axes: Option<&Axes>) -> PyResult<()> {
+/// Set `dst[...] = scale * conj(src)` in one pass, whatever their strides and numeric types.
+///
+/// `src` broadcasts, and may overlap `dst`. `casting` is NumPy's rule: "no", "equiv", "safe", "same_kind" or "unsafe".
+/// The product is taken in the type that holds both arrays' and the scale's kind, and in at least single precision.
+///
+/// >>> dst = numpy.zeros((2, 2), "f4", order="F")
+/// >>> restride.copyto(dst, [[1, 2], [3, 4]], scale=0.5)
+/// >>> dst.ravel(order="K")
+/// array([0.5, 1.5, 1. , 2. ], dtype=float32)
+#[pyfunction]
+#[pyo3(signature = (dst, src, *, casting = "same_kind", scale = None, conj = false))]
+pub fn copyto<'py>(
+    dst: &Bound<'py, PyAny>,
+    src: &Bound<'py, PyAny>,
+    casting: &str,
+    scale: Option<Bound<'py, PyAny>>,
+    conj: bool,
+) -> PyResult<()> {
+    let (casting, scale) = (casting.parse().or_raise()?, scale.as_ref().map(arguments::scale).transpose()?);
+    let dst = Operand::destination(dst, "dst")?;
+    let is_weak = src.is_exact_instance_of::<PyInt>()
+        || src.is_exact_instance_of::<PyFloat>()
+        || src.is_exact_instance_of::<PyComplex>();
+    let src = match &dst {
+        Operand::Host(dst) if is_weak => Operand::source(&typed_like(dst, src, casting)?)?,
+        _ => Operand::source(src)?,
+    };
+    assign(dst, "dst", src, &Assignment { fit: Fit::Broadcast, casting, scale, conjugate: conj })
+}
+
+/// A Python number has no type of its own, and takes the destination's by NumPy's rules.
+fn typed_like<'py>(
+    dst: &Bound<'py, PyAny>,
+    number: &Bound<'py, PyAny>,
+    casting: Casting,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (numpy, options) = (dst.py().import("numpy")?, PyDict::new(dst.py()));
+    let typed = numpy.call_method1("empty", ((), dst.getattr("dtype")?))?;
+    options.set_item("casting", casting.to_string())?;
+    numpy.call_method("copyto", (&typed, number), Some(&options))?;
+    Ok(typed)
+}
+
+/// Copies `src` into the argument called `name`.
+fn assign(dst: Operand<'_>, name: &str, src: Operand<'_>, how: &Assignment<'_>) -> PyResult<()> {
     match (dst, src) {
-        (Operand::Host(dst), Operand::Host(src)) => {
-            let (dst, src) = (Array::new(dst)?, Array::new(src)?);
-            check_destination(name, dst.is_writable(), &dst.dtype, &src.dtype)?;
-            // SAFETY: it is writable.
-            unsafe { assign_on_host(&dst, &src, axes) }
-        }
+        (Operand::Host(dst), Operand::Host(src)) => how.run(&Array::new(dst)?, name, &Array::new(src)?),
         (Operand::Device(dst), Operand::Device(src)) => {
             let (py, dst, src) = (dst.py(), dst.get(), src.get());
-            check_destination(name, dst.writable, dst.dtype.bind(py), src.dtype.bind(py))?;
-            let src = axes.map_or_else(|| Ok(src.array.clone()), |axes| src.array.permuted(&axes.0)).or_raise()?;
+            let (to, from) = (dst.dtype.bind(py), src.dtype.bind(py));
+            if !dst.writable {
+                return Err(read_only(name));
+            } else if !to.is_equiv_to(from) {
+                return Err(PyTypeError::new_err(format!(
+                    "cannot copy elements of dtype {from} into an array of dtype {to} on a device"
+                )));
+            } else if how.scale.is_some() || how.conjugate {
+                return Err(PyTypeError::new_err("scale and conj work only on the host"));
+            }
+            let src = match how.fit {
+                Fit::Permuted(axes) => src.array.permuted(axes).or_raise()?,
+                _ => src.array.clone(),
+            };
             py.detach(|| device::copy(&src, &dst.array)).or_raise()
         }
         (dst, src) => Err(src.elsewhere_than(&dst)),
     }
-}
-
-fn check_destination(
-    name: &str,
-    writable: bool,
-    dtype: &Bound<'_, PyArrayDescr>,
-    src_dtype: &Bound<'_, PyArrayDescr>,
-) -> PyResult<()> {
-    if !writable {
-        return Err(PyValueError::new_err(format!("{name} is read-only")));
-    }
-    if !dtype.is_equiv_to(src_dtype) {
-        return Err(PyTypeError::new_err(format!(
-            "cannot copy elements of dtype {src_dtype} into an array of dtype {dtype}"
-        )));
-    }
-    Ok(())
-}
-
-#[inline]
-fn view_of<'a>(array: &'a Array<'_>, axes: Option<&Axes>) -> PyResult<View<'a, Untyped>> {
-    let view = array.view()?;
-    match axes {
-        Some(Axes(axes)) => view.permuted(axes).or_raise(),
-        None => Ok(view),
-    }
-}
-
-/// A new array with the elements of `view`, which is a view of `src`.
-fn copied<'py>(src: &Array<'py>, view: View<'_, Untyped>, order: Order) -> PyResult<Array<'py>> {
-    let fresh = Array::empty(view.shape(), &src.dtype, order)?;
-    // SAFETY: a new array is writable and overlaps nothing.
-    unsafe { copy(view, &fresh) }?;
-    Ok(fresh)
-}
-
-/// # Safety
-/// `dst` is writable.
-unsafe fn assign_on_host(dst: &Array<'_>, src: &Array<'_>, axes: Option<&Axes>) -> PyResult<()> {
-    let view = view_of(src, axes)?;
-    // A copy between different shapes is refused before it touches anything, so it needs no care here.
-    let shapes_match = view.shape() == dst.object.shape();
-    let separate;
-    let (src, view, axes) = if shapes_match && dst.may_overlap(src) {
-        separate = copied(src, view, Order::C)?;
-        (&separate, separate.view()?, None)
-    } else {
-        (src, view, axes)
-    };
-    if shapes_match && has_holes(&dst.dtype)? {
-        return assign_fields(dst, src, axes);
-    }
-    // SAFETY: `dst` is writable, and either does not overlap `src` or is not going to be written.
-    unsafe { copy(view, dst) }
-}
-
-/// The bytes between the fields of a view such as `records[["x", "z"]]` belong to other fields, and must be kept.
-fn assign_fields(dst: &Array<'_>, src: &Array<'_>, axes: Option<&Axes>) -> PyResult<()> {
-    // SAFETY: the view is only made to refuse overlapping elements before the first field is written.
-    unsafe { dst.view_mut() }?;
-    let numpy = dst.object.py().import("numpy")?;
-    let [to, mut from] = [dst, src].map(|array| numpy.call_method1("asarray", (&array.object,)));
-    if let Some(Axes(axes)) = axes {
-        from = from?.call_method1("transpose", (axes.to_vec(),));
-    }
-    let (to, from) = (to?, from?);
-    dst.dtype.names().into_iter().flatten().try_for_each(|name| copyto(&to.get_item(&name)?, &from.get_item(&name)?))
-}
-
-fn has_holes(dtype: &Bound<'_, PyArrayDescr>) -> PyResult<bool> {
-    if dtype.kind() != b'V' || !dtype.has_fields() {
-        return Ok(false);
-    }
-    let mut covered = 0;
-    for name in dtype.names().into_iter().flatten() {
-        let (field, offset) = dtype.get_field(&name)?;
-        if offset != covered || has_holes(&field.base())? {
-            return Ok(true);
-        }
-        covered += field.itemsize();
-    }
-    Ok(covered != dtype.itemsize())
-}
-
-/// # Safety
-/// As for [`Array::view_mut`].
-#[inline]
-unsafe fn copy(src: View<'_, Untyped>, dst: &Array<'_>) -> PyResult<()> {
-    // SAFETY: the caller's promise.
-    let view = unsafe { dst.view_mut() }?;
-    let run = move || restride::copy(src, view);
-    if dst.size() < DETACHED_BYTES { run() } else { dst.object.py().detach(run) }.or_raise()
 }

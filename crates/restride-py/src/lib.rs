@@ -2,11 +2,15 @@
 
 mod arguments;
 mod array;
+mod assign;
+mod buffers;
 mod copies;
 mod device;
 mod dlpack;
 mod errors;
+mod layout;
 mod operand;
+mod packing;
 
 use pyo3::prelude::*;
 
@@ -17,10 +21,14 @@ mod _native {
 
     use crate::arguments::{self, Axes};
     #[pymodule_export]
-    use crate::copies::{copyto, permute};
+    use crate::copies::{copyto, permute, permute_inplace};
     #[pymodule_export]
     use crate::device::{Device, DeviceArray, available, open};
     use crate::errors::OrRaise;
+    #[pymodule_export]
+    use crate::layout::Layout;
+    #[pymodule_export]
+    use crate::packing::{CopyPlan, pack, unpack};
 
     #[pymodule_export]
     #[allow(non_upper_case_globals)]

@@ -53,6 +53,17 @@ impl<'py> Operand<'py> {
         }))
     }
 
+    /// For a function that has no kernel on a device. `name` is the function's.
+    pub fn on_host(self, name: &str) -> PyResult<Bound<'py, PyUntypedArray>> {
+        match self {
+            Self::Host(array) => Ok(array),
+            Self::Device(array) => Err(PyTypeError::new_err(format!(
+                "{name} takes arrays on the host, not on {}",
+                array.get().array.device()
+            ))),
+        }
+    }
+
     /// The error for a copy from `self` to an operand that lives elsewhere.
     pub fn elsewhere_than(&self, dst: &Self) -> PyErr {
         let [from, to] = [self, dst].map(|operand| match operand {

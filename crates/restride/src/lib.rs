@@ -32,10 +32,10 @@ pub mod npy;
 mod recent;
 mod threads;
 
+pub use copy::{Conversion, CopyPlan, Extents, Scale, Target, convert, copy, pack};
 #[cfg(feature = "ndarray")]
-pub use copy::permute;
-pub use copy::{CopyPlan, copy};
-pub use dtype::{DType, Element, Untyped};
+pub use copy::{permute, permute_inplace, unpack};
+pub use dtype::{ByteOrder, Casting, DType, Element, Numeric, Untyped};
 pub use error::{Error, ErrorKind, Result};
-pub use layout::{AxisIndex, Layout, Order, View, ViewMut, innermost_axes};
+pub use layout::{AxisIndex, Layout, Order, Tags, View, ViewMut, innermost_axes};
 pub use threads::{num_threads, set_num_threads};

@@ -1,15 +1,27 @@
 //! Allocation of arrays.
 
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 
 /// An empty vector with room for `len` elements, on huge pages where the system allows. Nothing is zeroed.
 pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>> {
     let mut data = Vec::<T>::new();
-    data.try_reserve_exact(len)
-        .map_err(|_| error!(Memory, "cannot allocate {} bytes", len as u128 * size_of::<T>() as u128))?;
+    data.try_reserve_exact(len).map_err(|_| too_large::<T>(len))?;
+    Ok(on_huge_pages(data))
+}
+
+/// A vector of zeros, likewise. A large one is fresh pages, which need no clearing.
+pub(crate) fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
+    Ok(on_huge_pages(bytemuck::try_zeroed_vec(len).map_err(|()| too_large::<T>(len))?))
+}
+
+fn too_large<T>(len: usize) -> Error {
+    error!(Memory, "cannot allocate {} bytes", len as u128 * size_of::<T>() as u128)
+}
+
+fn on_huge_pages<T>(data: Vec<T>) -> Vec<T> {
     #[cfg(target_os = "linux")]
-    advise_huge_pages(data.as_mut_ptr().cast(), len * size_of::<T>());
-    Ok(data)
+    advise_huge_pages(data.as_ptr().cast_mut().cast(), data.capacity() * size_of::<T>());
+    data
 }
 
 #[cfg(target_os = "linux")]

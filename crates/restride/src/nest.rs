@@ -70,6 +70,24 @@ impl<const N: usize> Nest<N> {
         self.loops.iter().map(|each| each.extent).product()
     }
 
+    /// The operands' offsets at one iteration.
+    #[inline]
+    pub fn at(&self, mut iteration: usize) -> [isize; N] {
+        let mut offsets = self.start;
+        for each in &self.loops {
+            advance(&mut offsets, each.strides, (iteration % each.extent) as isize);
+            iteration /= each.extent;
+        }
+        offsets
+    }
+
+    /// The extent of the first loop if it has these strides, or else 1, and the loops outside that.
+    pub fn split_run(&self, strides: [isize; N]) -> (usize, Self) {
+        let run = self.loops.first().filter(|run| run.strides == strides);
+        let outside = self.loops[usize::from(run.is_some())..].into();
+        (run.map_or(1, |run| run.extent), Self { loops: outside, start: self.start })
+    }
+
     /// The operands' offsets at every iteration.
     pub fn offsets(&self) -> Offsets<'_, N> {
         self.offsets_in(0..self.len())

@@ -85,9 +85,9 @@ fn copy_fills_a_strided_view_and_leaves_its_gaps() {
 fn a_buffer_with_negative_strides_starts_at_its_lowest_address() {
     let upside_down = Layout::strided(&[2, 3], &[-4, 1]).unwrap();
     assert_eq!(upside_down.buffer_len(), 7);
-    let mut out = [0; 8];
+    let mut out = [0; 7];
     CopyPlan::new::<i8>(&c_order(&[2, 3]), &upside_down).unwrap().run(&[1i8, 2, 3, 4, 5, 6], &mut out).unwrap();
-    assert_eq!(out, [4, 5, 6, 0, 1, 2, 3, 0]);
+    assert_eq!(out, [4, 5, 6, 0, 1, 2, 3]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use memmap2::MmapMut;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use restride::{CopyPlan, Layout, View, ViewMut};
+use restride::{CopyPlan, View, ViewMut};
 
 use super::cases::Case;
 use super::plain_copy::{PLAIN_COPIES, copy_on_threads};
@@ -67,7 +67,7 @@ impl HostBench {
         check(&case, src, dst)?;
 
         let started = Instant::now();
-        let plan = plan(&from, &to, item_size)?;
+        let plan = CopyPlan::with_item_size(&from, &to, item_size)?;
         let planning_seconds = started.elapsed().as_secs_f64();
         Ok(Measurement {
             case,
@@ -93,16 +93,6 @@ fn seconds_per_call(calls: usize, mut call: impl FnMut() -> Result<()>) -> Resul
     let started = Instant::now();
     (0..calls).try_for_each(|_| call())?;
     Ok(started.elapsed().as_secs_f64() / calls as f64)
-}
-
-fn plan(src: &Layout, dst: &Layout, item_size: usize) -> restride::Result<CopyPlan> {
-    match item_size {
-        1 => CopyPlan::new::<u8>(src, dst),
-        2 => CopyPlan::new::<u16>(src, dst),
-        4 => CopyPlan::new::<u32>(src, dst),
-        8 => CopyPlan::new::<u64>(src, dst),
-        _ => CopyPlan::new::<u128>(src, dst),
-    }
 }
 
 /// Compares the first, the last and many random elements with the source, by plain index arithmetic.

@@ -10,9 +10,6 @@ use super::isa::{LANE, LINE};
 use super::problem::{CopyNest, DST, SRC};
 use crate::nest::{Loop, Nest};
 
-/// A sweep takes in no further loop once it reads this much of each row.
-const SWEPT_BYTES: usize = 4096;
-
 /// The sizes to aim for, in bytes.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Aims {
@@ -24,6 +21,8 @@ pub(super) struct Aims {
     pub block: usize,
     /// A slice of a block.
     pub slice: usize,
+    /// A sweep takes in no further loop once it reads this much of each row.
+    pub swept: usize,
     /// The most runs in the destination that a sweep keeps open. Each may be on a page of its own.
     pub open_runs: usize,
 }
@@ -58,7 +57,9 @@ pub(super) struct Blocks {
     /// Positions from here on along the shared axis are past its end.
     shared_end: isize,
     nest: Nest<7>,
-    /// How many runs of the destination a sweep keeps open.
+    /// How many runs of the destination a whole block has.
+    pub runs_per_block: usize,
+    /// How many a sweep keeps open.
     pub open_runs: usize,
     /// What to add to a run's number for that of the run that usually follows it in the destination.
     pub successor: usize,
@@ -72,7 +73,11 @@ struct Cut {
 
 impl Blocks {
     pub fn new(copy: &CopyNest, aims: Aims) -> Self {
-        let extents = block_extents(copy, aims);
+        Self::of(copy, block_extents(copy, aims), aims)
+    }
+
+    /// `extents` come from [`grow_block`].
+    pub fn of(copy: &CopyNest, extents: Vec<usize>, aims: Aims) -> Self {
         let mut loops: Vec<Loop<7>> = Vec::new();
         let mut cuts = Vec::new();
         for (index, (each, &extent)) in copy.loops.iter().zip(&extents).enumerate() {
@@ -90,7 +95,8 @@ impl Blocks {
         }
 
         let block = Nest::reduced(copy.boxed(&extents));
-        let mut open_runs = block.len() / block.dense_in(DST).1;
+        let runs_per_block = block.len() / block.dense_in(DST).1;
+        let mut open_runs = runs_per_block;
         let continues_runs = loops.iter().position(|each| each.extent > 1);
         let mut sweep = Vec::new();
         // The first loop, in the destination's order, along which run numbers change, and by how much.
@@ -104,7 +110,7 @@ impl Blocks {
             let room = if opens_runs { aims.open_runs / open_runs } else { each.extent };
             if each.extent == 1 {
                 continue;
-            } else if room < 2 || swept_bytes >= SWEPT_BYTES {
+            } else if room < 2 || swept_bytes >= aims.swept {
                 break;
             }
             let sweeps = each.extent.div_ceil(room);
@@ -139,7 +145,7 @@ impl Blocks {
             each.strides[INNERMOST] = 1;
             row = each.strides[SRC].unsigned_abs().saturating_mul(each.extent);
         }
-        Self { extents, cuts, shared_end, nest, open_runs, successor: successor.1 }
+        Self { extents, cuts, shared_end, nest, runs_per_block, open_runs, successor: successor.1 }
     }
 
     /// The extents of each shape of block, the whole one first. Bit `k` of a shape's index marks the end of cut `k`.
@@ -181,7 +187,11 @@ impl Blocks {
 
 /// The extents of a whole block.
 pub(super) fn block_extents(copy: &CopyNest, aims: Aims) -> Vec<usize> {
-    let mut extents = vec![1; copy.loops.len()];
+    grow_block(copy, vec![1; copy.loops.len()], aims)
+}
+
+/// The extents of a whole block that holds the box `extents`, whose loops are each whole or of extent 1.
+pub(super) fn grow_block(copy: &CopyNest, mut extents: Vec<usize>, aims: Aims) -> Vec<usize> {
     let orders = [DST, SRC].map(|side| copy.order_in(side));
     copy.widen(&mut extents, &orders[SRC], aims.src_run, even_cut);
     copy.widen(&mut extents, &orders[DST], aims.dst_run, even_cut);

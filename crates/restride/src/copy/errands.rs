@@ -3,8 +3,9 @@
 //! Memory is only kept busy when reads and writes are in flight together, so the three take turns of a few cache lines
 //! each. The budget is about a dozen cycles a line, which is why all of this is inlined into every kernel.
 
+use super::blocks::Block;
 use super::isa::Isa;
-use super::prefetch::{STAGGER, request};
+use super::prefetch::{STAGGER, SourceLines, request};
 use super::seams::OpenRuns;
 use super::segment::Segment;
 use super::slices::Slice;
@@ -34,7 +35,27 @@ pub(super) struct Waiting<'a> {
     pub runs: OpenRuns,
 }
 
-impl Errands<'_> {
+impl<'a> Errands<'a> {
+    /// Nothing is to be done yet. The stage's twin lies `stage_bytes` after it.
+    #[inline(always)]
+    pub fn new(src: *const u8, dst: *mut u8, stage: *mut u8, stage_bytes: usize, runs: OpenRuns) -> Self {
+        let waiting = Waiting { segments: &[], stage: stage.wrapping_add(stage_bytes), dst, runs };
+        Self { slices: &[], src, dst, runs, lines: &[], sources: [src; STAGGER], stage, waiting }
+    }
+
+    /// Sets out to prefetch the `lines` of the first of the blocks `ahead`, or of several if they are crowded.
+    #[inline(always)]
+    pub fn aim_at(&mut self, lines: &'a SourceLines, ahead: &[Block], start_of: impl Fn(&Block) -> *const u8) {
+        self.lines = lines.groups(ahead[0].starts_row);
+        if lines.crowded {
+            for (k, source) in self.sources.iter_mut().enumerate() {
+                *source = start_of(&ahead[k.min(ahead.len() - 1)]);
+            }
+        } else {
+            self.sources = [start_of(&ahead[0]); STAGGER];
+        }
+    }
+
     /// Moves each slice by calling `run_step` on all of `steps`, each time with an even share of the errands.
     ///
     /// # Safety

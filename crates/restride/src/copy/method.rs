@@ -9,7 +9,16 @@ use super::lines::Lines;
 use super::problem::{CopyNest, DST, SRC};
 use super::schedule::Schedule;
 use super::tuning::Tuning;
-use crate::threads::on_threads;
+use crate::threads::{num_threads, on_threads};
+
+/// A thread is woken only for this many bytes or more.
+const BYTES_PER_THREAD: usize = 1 << 20;
+
+/// How many threads a job of `bytes` is worth.
+pub(super) fn threads_for(bytes: usize) -> usize {
+    let worthwhile = bytes / BYTES_PER_THREAD;
+    if worthwhile > 1 { worthwhile.min(num_threads()) } else { 1 }
+}
 
 /// How to copy one nest. It holds offsets and no pointers.
 pub(super) struct Method {
@@ -40,7 +49,7 @@ impl Method {
     pub fn new(copy: &CopyNest, tuning: Tuning) -> Self {
         let shortcut = || {
             let lines = Lines::new(copy, tuning.line_columns).map(|lines| Shortcut::Lines(Box::new(lines)));
-            lines.or_else(|| Some(Shortcut::Runs(Box::new(Schedule::of_runs(copy, tuning.for_runs())?))))
+            lines.or_else(|| Some(Shortcut::Runs(Box::new(Schedule::of_runs(copy, tuning)?))))
         };
         Self {
             isa: tuning.isa,
@@ -106,19 +115,19 @@ impl Display for Method {
 }
 
 /// Hands out ranges of `0..count`, each once.
-struct Shares {
+pub(super) struct Shares {
     count: usize,
     threads: usize,
     taken: AtomicUsize,
 }
 
 impl Shares {
-    fn new(count: usize, threads: usize) -> Self {
+    pub fn new(count: usize, threads: usize) -> Self {
         Self { count, threads, taken: AtomicUsize::new(0) }
     }
 
     /// Shares shrink as the work runs out: the long ones keep sweeps whole, and the short ones even out the finish.
-    fn take_all(&self) -> impl Iterator<Item = Range<usize>> {
+    pub fn take_all(&self) -> impl Iterator<Item = Range<usize>> {
         let Self { count, threads, ref taken } = *self;
         let end_from = move |start: usize| match threads {
             1 => count,

@@ -4,35 +4,59 @@
 //! into [`blocks`] and gives each shape of block a [`tile`] kernel, which [`pipeline`] runs. For large arrays the kernel
 //! does [`errands`] on the way: it [`prefetch`]es coming blocks, and streams out staged [`slices`], joined at their
 //! [`seams`]. Aligned transposes take the shortcut in [`lines`].
+//!
+//! A copy with split axes or a [conversion](mod@convert) is a [`transfer`]. It falls into [`parts`], each of which is such a nest
+//! or else a [`relay`].
 
 mod blocks;
+mod convert;
 mod errands;
+mod inplace;
 mod isa;
 mod lines;
 mod method;
+mod parts;
 mod pipeline;
 mod plan;
+mod planned;
 mod prefetch;
 pub(crate) mod problem;
 #[cfg(test)]
 pub(crate) mod random_cases;
+mod relay;
 mod schedule;
 mod seams;
 mod segment;
 mod slices;
+mod source;
 #[cfg(test)]
 mod tests;
 mod tile;
+mod transfer;
 mod tuning;
 
-pub use plan::CopyPlan;
+use std::cell::Cell;
+use std::ops::Range;
 
+pub use convert::{Conversion, Scale};
+#[cfg(feature = "ndarray")]
+pub use inplace::permute_inplace;
+pub use plan::CopyPlan;
+pub use source::{Extents, Target};
+
+use crate::dtype::{ByteOrder, DType, Element, Encoding, Numeric};
 use crate::error::{Result, error};
-use crate::layout::{Layout, Order, Place, View, ViewMut};
+use crate::layout::{Geometry, Layout, Order, Place, View, ViewMut};
+use crate::recent::Recent;
+use convert::Factor;
+use transfer::{Elements, Problem, Transfer};
+
+thread_local!(static TRANSFERS: Cell<Recent<Problem, Transfer>> = Cell::default());
 
 /// Copies each element of `src` to the same index of `dst`, whatever their layouts.
 ///
-/// The shapes must be equal. Each thread remembers its latest plans, so a repeated copy is planned once.
+/// The shapes must be equal; [`View::broadcast`] can make them so. The padding of blocks and vectors in `dst` gets zeros,
+/// and other gaps keep their contents. Each thread remembers its latest plans, so a repeated copy is planned once.
 ///
 /// ```
 /// use restride::{Layout, Order, View, ViewMut};
@@ -48,13 +72,76 @@ pub fn copy<'s, 'd, T: 's + 'd>(src: impl Into<View<'s, T>>, dst: impl Into<View
     unsafe { copy_places(&src.into().place, &dst.into().place) }
 }
 
+/// Copies as [`copy`] does, and in the same pass casts, scales and conjugates each element.
+///
+/// Casts give NumPy's results. A real number beyond an integer type's range saturates, and NaN gives 0.
+///
+/// ```
+/// use restride::{Conversion, Layout, View, ViewMut};
+/// let (pixels, mut planes) = ([0u8, 1, 2, 4, 5, 6], [0f32; 6]);
+/// let src = View::new(&pixels, &Layout::new(&[2, 3], "c,c")?)?;
+/// let dst = ViewMut::new(&mut planes, &Layout::new(&[2, 3], "f,f")?)?;
+/// restride::convert(src, dst, Conversion::new().scale(0.5))?;
+/// assert_eq!(planes, [0.0, 2.0, 0.5, 2.5, 1.0, 3.0]);
+/// # Ok::<(), restride::Error>(())
+/// ```
+pub fn convert<'s, 'd, S: Numeric, D: Numeric>(
+    src: impl Into<View<'s, S>>,
+    dst: impl Into<ViewMut<'d, D>>,
+    conversion: Conversion,
+) -> Result<()> {
+    let (src, dst) = (src.into().place, dst.into().place);
+    let (from, to) = (encoding(DType::of::<S>(), &src)?, encoding(DType::of::<D>(), &dst)?);
+    let (recipe, factor) = conversion.prepare(from, to)?;
+    // SAFETY: as in `copy`, and a conversion writes only valid values.
+    unsafe {
+        match recipe.is_a_move() {
+            true => copy_places(&src, &dst),
+            false => transfer(&src, &dst, Elements::Converted(recipe), &factor),
+        }
+    }
+}
+
+fn encoding(dtype: Option<DType>, place: &Place) -> Result<Encoding> {
+    let own = dtype.map(|dtype| Encoding::new(dtype, ByteOrder::NATIVE));
+    own.or(place.encoding).ok_or_else(|| error!(Type, "an untyped view needs `with_dtype` before it can be converted"))
+}
+
 /// # Safety
-/// The elements of `src` are readable. Those of `dst` are writable, and overlap neither each other nor `src`.
+/// The elements of `src` are readable. Those of `dst` are writable, and overlap neither each other nor `src`. The same
+/// goes for their padding.
 pub(crate) unsafe fn copy_places(src: &Place, dst: &Place) -> Result<()> {
     check_item_sizes(src.item_size, dst.item_size)?;
-    let nest = problem::copy_nest(&src.layout, &dst.layout, dst.item_size)?;
+    if !src.geometry.is_plain() || !dst.geometry.is_plain() {
+        // SAFETY: the caller's promise.
+        return unsafe { transfer(src, dst, Elements::Moved(dst.item_size), &Factor::default()) };
+    }
+    let nest = problem::copy_nest(&src.geometry, &dst.geometry, dst.item_size)?;
     // SAFETY: the nest visits the bytes of those elements.
-    unsafe { plan::run_nest(&nest, src.origin, dst.origin) };
+    unsafe { planned::run_nest(&nest, src.origin, dst.origin) };
+    Ok(())
+}
+
+/// Copies the indices in `ranges`, none of which is empty, and clears the padding of axes whose end they reach.
+///
+/// # Safety
+/// As for [`copy_places`], for those indices and that padding. The element sizes are equal.
+pub(crate) unsafe fn copy_ranges(src: &Place, dst: &Place, ranges: &[Range<usize>]) -> Result<()> {
+    let problem =
+        Problem { sides: [dst.geometry.clone(), src.geometry.clone()], elements: Elements::Moved(dst.item_size) };
+    let transfer = Transfer::tuned(&problem, Some(ranges), &|tuning| tuning)?;
+    // SAFETY: the caller's promise.
+    unsafe { transfer.run([dst.buffers(), src.buffers()], &Factor::default()) };
+    Ok(())
+}
+
+/// # Safety
+/// As for [`copy_places`], with such elements.
+unsafe fn transfer(src: &Place, dst: &Place, elements: Elements, factor: &Factor) -> Result<()> {
+    let problem = Problem { sides: [dst.geometry.clone(), src.geometry.clone()], elements };
+    let transfer = Recent::get_or_make(&TRANSFERS, &problem, Transfer::new)?;
+    // SAFETY: the caller's promise.
+    unsafe { transfer.run([dst.buffers(), src.buffers()], factor) };
     Ok(())
 }
 
@@ -70,22 +157,15 @@ pub(crate) fn check_item_sizes(src: usize, dst: usize) -> Result<()> {
 /// # Safety
 /// The elements of `src` are readable, and each is `per_item` valid values of `T`.
 pub(crate) unsafe fn collect<T>(src: &Place, order: Order, per_item: usize) -> Result<Vec<T>> {
-    let layout = Layout::contiguous(src.layout.shape(), order)?;
-    let in_bytes = layout.to_bytes(src.item_size)?;
-    let len = layout.buffer_len() * per_item;
+    let geometry = Geometry::contiguous(src.geometry.shape(), order, src.item_size)?;
+    let len = geometry.shape().iter().product::<usize>() * per_item;
     let mut data = crate::memory::reserve::<T>(len)?;
     // SAFETY: the new vector has room for the layout, which has no gaps, so the copy initialises all of it.
     unsafe {
-        copy_places(src, &Place { origin: data.as_mut_ptr().cast(), item_size: src.item_size, layout: in_bytes })?;
+        copy_places(src, &Place::new(data.as_mut_ptr().cast(), src.item_size, geometry))?;
         data.set_len(len);
     }
     Ok(data)
-}
-
-/// The bytes of an array, without gaps and in the given order.
-pub(crate) fn to_bytes(src: &View<'_, crate::Untyped>, order: Order) -> Result<Vec<u8>> {
-    // SAFETY: a view's elements are readable, and any bytes are valid.
-    unsafe { collect(&src.place, order, src.place.item_size) }
 }
 
 /// A new array in C order whose axis `i` is axis `axes[i]` of `array`, as in `numpy.transpose`.
@@ -99,7 +179,7 @@ pub(crate) fn to_bytes(src: &View<'_, crate::Untyped>, order: Order) -> Result<V
 /// # Ok::<(), restride::Error>(())
 /// ```
 #[cfg(feature = "ndarray")]
-pub fn permute<T: crate::Element, D: ndarray::Dimension>(
+pub fn permute<T: Element, D: ndarray::Dimension>(
     array: &ndarray::ArrayRef<T, D>,
     axes: &[impl crate::AxisIndex],
 ) -> Result<ndarray::Array<T, D>> {
@@ -109,4 +189,43 @@ pub fn permute<T: crate::Element, D: ndarray::Dimension>(
     // SAFETY: the view's elements are readable values of `T`.
     let data = unsafe { collect(&src.place, Order::C, 1) }?;
     ndarray::Array::from_shape_vec(shape, data).map_err(|cause| error!(Value, "{cause}"))
+}
+
+/// New buffers that hold `array` in `layout`, which has its shape. Their padding and gaps are zeros.
+///
+/// To fill existing buffers instead, pass [`ViewMut::from_buffers`] to [`copy`].
+///
+/// ```
+/// use restride::{Layout, View};
+/// let points = View::new(&[1, 2, 3, 4, 5, 6], &Layout::new(&[2, 3], "c,c")?)?;
+/// assert_eq!(restride::pack(&points, &Layout::new(&[2, 3], "c,sep")?)?, [[1, 4], [2, 5], [3, 6]]);
+/// assert_eq!(restride::pack(&points, &Layout::new(&[2, 3], "c,vec")?)?, [[1, 2, 3, 0, 4, 5, 6, 0]]);
+/// # Ok::<(), restride::Error>(())
+/// ```
+pub fn pack<'a, T: Element>(array: impl Into<View<'a, T>>, layout: &Layout) -> Result<Vec<Vec<T>>> {
+    let (src, geometry) = (array.into(), layout.in_bytes(size_of::<T>())?);
+    problem::check_shapes(&src.place.geometry, &geometry, size_of::<T>())?;
+    geometry.check_no_overlap(size_of::<T>())?;
+    let buffers = (0..layout.buffer_count()).map(|_| crate::memory::zeroed(layout.buffer_len()));
+    let mut buffers = buffers.collect::<Result<Vec<Vec<T>>>>()?;
+    copy(src, ViewMut::from_buffers(&mut buffers, layout)?)?;
+    Ok(buffers)
+}
+
+/// A new array in C order, with the elements that `buffers` hold in `layout`.
+///
+/// To fill an existing array instead, pass [`View::from_buffers`] to [`copy`].
+///
+/// ```
+/// let layout = restride::Layout::new(&[2, 3], "c,sep")?;
+/// let points = restride::unpack(&[[1, 4], [2, 5], [3, 6]], &layout)?;
+/// assert_eq!(points, ndarray::array![[1, 2, 3], [4, 5, 6]].into_dyn());
+/// # Ok::<(), restride::Error>(())
+/// ```
+#[cfg(feature = "ndarray")]
+pub fn unpack<T: Element>(buffers: &[impl AsRef<[T]>], layout: &Layout) -> Result<ndarray::ArrayD<T>> {
+    let src = View::from_buffers(buffers, layout)?;
+    // SAFETY: the view's elements are readable values of `T`.
+    let data = unsafe { collect(&src.place, Order::C, 1) }?;
+    ndarray::Array::from_shape_vec(layout.shape(), data).map_err(|cause| error!(Value, "{cause}"))
 }

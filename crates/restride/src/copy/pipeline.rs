@@ -10,18 +10,66 @@ use super::method::Operands;
 use super::prefetch::STAGGER;
 use super::schedule::Schedule;
 use super::seams::{Line, Seams};
+use super::segment::Segment;
 use super::slices::Slice;
 
 /// Blocks are listed this many at a time, which keeps the listing out of the way of the streaming stores.
 const QUEUE: usize = 256;
 
+/// What a thread keeps from one copy to the next.
 #[derive(Default)]
-struct Scratch {
-    stages: Vec<Line>,
-    seams: Seams,
+pub(super) struct Scratch {
+    lines: Vec<Line>,
+    pub seams: Seams,
+    pub segments: Vec<Segment>,
 }
 
 thread_local!(static SCRATCH: Cell<Scratch> = Cell::default());
+
+impl Scratch {
+    /// Lends this thread's scratch, with at least `bytes` from its [start](Self::start).
+    #[inline(always)]
+    pub fn lend(bytes: usize, work: impl FnOnce(&mut Self)) {
+        // A thread that is shutting down has lost its scratch, and uses a fresh one.
+        let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
+        if scratch.lines.len() * LINE < bytes {
+            scratch.lines.resize(bytes.div_ceil(LINE), Line([0; LINE]));
+        }
+        work(&mut scratch);
+        _ = SCRATCH.try_with(|kept| kept.set(scratch));
+    }
+
+    pub fn start(&mut self) -> *mut u8 {
+        self.lines.as_mut_ptr().cast()
+    }
+}
+
+/// Calls `each` with every block, and with some that come from `distance` later on, or else with the last.
+#[inline(always)]
+pub(super) fn looking_ahead(
+    mut blocks: impl Iterator<Item = Block>,
+    distance: usize,
+    mut each: impl FnMut(&Block, &[Block]),
+) {
+    let mut queue = [Block::default(); QUEUE];
+    let mut queued = 0;
+    loop {
+        for (place, block) in queue[queued..].iter_mut().zip(&mut blocks) {
+            *place = block;
+            queued += 1;
+        }
+        // Unless they are the very last, the blocks at the end wait until those that they prefetch are known.
+        let ready = if queued == QUEUE { QUEUE - distance - STAGGER } else { queued };
+        for (index, block) in queue[..ready].iter().enumerate() {
+            each(block, &queue[(index + distance).min(queued - 1)..queued]);
+        }
+        if queued < QUEUE {
+            return;
+        }
+        queue.copy_within(ready.., 0);
+        queued -= ready;
+    }
+}
 
 impl Schedule {
     /// Moves the blocks at the given places.
@@ -29,25 +77,20 @@ impl Schedule {
     /// # Safety
     /// The source bytes of the planned nest are readable, and the destination bytes of those blocks are writable.
     pub unsafe fn run<I: Isa>(&self, isa: I, operands: Operands, shares: impl Iterator<Item = Range<usize>>) {
-        // A thread that is shutting down has lost its scratch, and uses a fresh one.
-        let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
-        // Two stages, with a line to spare at each end.
-        let lines = 2 * self.stage_bytes / LINE + 2;
-        if scratch.stages.len() < lines {
-            scratch.stages.resize(lines, Line([0; LINE]));
-        }
         let blocks = shares.flat_map(|share| self.blocks.at(share));
-        isa.enable(
-            #[inline(always)]
-            // SAFETY: the caller's promise; `isa` proves that the CPU has its vectors.
-            || unsafe {
-                match self.overlap {
-                    Some(distance) => self.run_overlapped(isa, operands, blocks, distance, &mut scratch),
-                    None => self.run_in_turn::<I>(operands, blocks, &mut scratch),
-                }
-            },
-        );
-        _ = SCRATCH.try_with(|kept| kept.set(scratch));
+        // Two stages, with a line to spare at each end.
+        Scratch::lend(2 * self.stage_bytes + 2 * LINE, |scratch| {
+            isa.enable(
+                #[inline(always)]
+                // SAFETY: the caller's promise; `isa` proves that the CPU has its vectors.
+                || unsafe {
+                    match self.overlap {
+                        Some(distance) => self.run_overlapped(isa, operands, blocks, distance, scratch),
+                        None => self.run_in_turn::<I>(operands, blocks, scratch),
+                    }
+                },
+            );
+        });
     }
 
     /// Finishes each block before the next, which is enough within the cache.
@@ -58,7 +101,7 @@ impl Schedule {
         blocks: impl Iterator<Item = Block>,
         scratch: &mut Scratch,
     ) {
-        let stage = scratch.stages.as_mut_ptr().cast::<u8>();
+        let stage = scratch.start();
         for block in blocks {
             let shape = &self.shapes[block.shape];
             // SAFETY: a block is part of the nest, and its shape's tile writes that block or else the stage, which
@@ -81,34 +124,24 @@ impl Schedule {
         &self,
         isa: I,
         Operands { src, dst }: Operands,
-        mut blocks: impl Iterator<Item = Block>,
+        blocks: impl Iterator<Item = Block>,
         distance: usize,
         scratch: &mut Scratch,
     ) {
-        let stage = scratch.stages.as_mut_ptr().cast::<u8>().wrapping_add(LINE);
+        let stage = scratch.start().wrapping_add(LINE);
         // Without a stage there are no seams, and a destination with gaps may have a run for every element.
         let runs = match self.stage_bytes {
             0 => scratch.seams.begin(0, 0),
             _ => scratch.seams.begin(self.blocks.open_runs, self.blocks.successor),
         };
-        let waiting = Waiting { segments: &[], stage: stage.wrapping_add(self.stage_bytes), dst, runs };
-        let mut errands = Errands { slices: &[], src, dst, runs, lines: &[], sources: [src; STAGGER], stage, waiting };
-        let mut queue = [Block::default(); QUEUE];
-        let mut queued = 0;
-        loop {
-            for (place, block) in queue[queued..].iter_mut().zip(&mut blocks) {
-                *place = block;
-                queued += 1;
-            }
-            // Unless they are the very last, the blocks at the end wait until those that they prefetch are known.
-            let ready = if queued == QUEUE { QUEUE - distance - STAGGER } else { queued };
-            for (index, block) in queue[..ready].iter().enumerate() {
-                let ahead = |count: usize| &queue[(index + distance + count).min(queued - 1)];
-                if let Some(lines) = &self.shapes[ahead(0).shape].lines {
-                    errands.lines = lines.groups(ahead(0).starts_row);
-                    for (k, source) in errands.sources.iter_mut().enumerate() {
-                        *source = src.wrapping_offset(ahead(if lines.crowded { k } else { 0 }).src);
-                    }
+        let mut errands = Errands::new(src, dst, stage, self.stage_bytes, runs);
+        looking_ahead(
+            blocks,
+            distance,
+            #[inline(always)]
+            |block, ahead| {
+                if let Some(lines) = &self.shapes[ahead[0].shape].lines {
+                    errands.aim_at(lines, ahead, |block| src.wrapping_offset(block.src));
                 }
                 let shape = &self.shapes[block.shape];
                 errands.slices = &shape.slices;
@@ -119,13 +152,8 @@ impl Schedule {
                     (errands.src, errands.dst) = (src.offset(block.src), dst.offset(block.dst));
                     shape.tile.run_with(&mut errands);
                 }
-            }
-            if queued < QUEUE {
-                break;
-            }
-            queue.copy_within(ready.., 0);
-            queued -= ready;
-        }
+            },
+        );
         let Waiting { segments, stage, dst, runs } = errands.waiting;
         // SAFETY: the stage holds the last slice, and the destination is still this thread's to write.
         unsafe {

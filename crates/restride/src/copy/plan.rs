@@ -1,146 +1,153 @@
-//! Plans: the reusable kind that callers hold, and the cache behind one-off copies.
+//! The reusable plan that callers hold.
 
-use std::cell::Cell;
-use std::convert::Infallible;
 use std::fmt::{self, Debug, Display};
 use std::sync::Arc;
 
-use super::method::Method;
-use super::problem::{CopyNest, copy_nest};
-use super::tile::copy_unplanned;
-use super::tuning::Tuning;
-use crate::dtype::Element;
+use super::convert::Factor;
+use super::problem::{DST, SRC};
+use super::source::{Extents, Item, Target, emit};
+use super::transfer::{Elements, Problem, Transfer};
+use crate::dtype::{DType, Element};
 use crate::error::{Result, error};
-use crate::layout::Layout;
-use crate::recent::Recent;
-use crate::threads::num_threads;
-
-/// Up to this many bytes, even looking a plan up costs more than it saves.
-const UNPLANNED_BYTES: usize = 256;
-/// A thread is woken only for this many bytes or more.
-const BYTES_PER_THREAD: usize = 1 << 20;
-
-thread_local!(static PLANS: Cell<Recent<CopyNest, Planned>> = Cell::default());
-
-/// A nest with its method, unless it is too small to need one.
-struct Planned {
-    nest: CopyNest,
-    method: Option<Method>,
-}
-
-impl Planned {
-    fn new(nest: CopyNest) -> Self {
-        let method = (nest.len() > UNPLANNED_BYTES).then(|| Method::new(&nest, Tuning::for_copy(&nest)));
-        Self { nest, method }
-    }
-
-    /// # Safety
-    /// As for [`run_nest`].
-    unsafe fn run(&self, src: *const u8, dst: *mut u8) {
-        let Self { nest, method } = self;
-        // SAFETY: the caller's promise.
-        unsafe {
-            match method {
-                None => copy_unplanned(nest, src, dst),
-                Some(method) => {
-                    let worthwhile = nest.len() / BYTES_PER_THREAD;
-                    let threads = if worthwhile > 1 { worthwhile.min(num_threads()) } else { 1 };
-                    method.run(src, dst, threads);
-                }
-            }
-        }
-    }
-}
-
-/// Copies a nest, planning it unless this thread has done so lately.
-///
-/// # Safety
-/// The nest's source bytes are readable from `src`. Its destination bytes are writable from `dst`, and overlap neither
-/// each other nor the source.
-pub(super) unsafe fn run_nest(nest: &CopyNest, src: *const u8, dst: *mut u8) {
-    if nest.len() <= UNPLANNED_BYTES {
-        // SAFETY: the caller's promise.
-        return unsafe { copy_unplanned(nest, src, dst) };
-    }
-    let Ok(planned) = Recent::get_or_make(&PLANS, nest, |nest| Ok::<_, Infallible>(Planned::new(nest.clone())));
-    // SAFETY: the caller's promise.
-    unsafe { planned.run(src, dst) }
-}
+use crate::layout::{Buffers, Layout, Origins};
 
 /// A copy between two layouts of one shape, planned once and run on any number of buffers.
 ///
-/// It prints what it chose, for people to read. After its first run on a thread, a run that stays on that thread
-/// allocates nothing.
+/// It writes zeros into the padding of blocks and vectors, and leaves other gaps alone. It prints what it chose, for
+/// people to read. After its first run on a thread, a run that stays on that thread allocates nothing, unless a side
+/// has over 16 buffers.
 ///
 /// ```
-/// use restride::{CopyPlan, Layout, Order};
-/// let rows = Layout::contiguous(&[2, 3], Order::C)?;
-/// let columns = Layout::contiguous(&[2, 3], Order::F)?;
-/// let plan = CopyPlan::new::<i32>(&rows, &columns)?;
-/// let mut out = [0; 6];
-/// plan.run(&[1, 2, 3, 4, 5, 6], &mut out)?;
-/// assert_eq!(out, [1, 4, 2, 5, 3, 6]);
+/// use restride::{CopyPlan, Layout};
+/// let (planes, vectors) = (Layout::new(&[2, 3], "c,sep")?, Layout::new(&[2, 3], "c,vec")?);
+/// let plan = CopyPlan::new::<i32>(&planes, &vectors)?;
+/// let mut out = [-1; 8];
+/// plan.run_buffers(&[[1, 4], [2, 5], [3, 6]], &mut [&mut out])?;
+/// assert_eq!(out, [1, 2, 3, 0, 4, 5, 6, 0]);
 /// # Ok::<(), restride::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct CopyPlan {
-    planned: Arc<Planned>,
+pub struct CopyPlan(Arc<Inner>);
+
+struct Inner {
+    transfer: Transfer,
+    sides: [Side; 2],
     item_size: usize,
-    src: Buffer,
-    dst: Buffer,
+    dtype: Option<DType>,
 }
 
-/// What a layout needs of its buffer, in elements.
-#[derive(Clone, Copy)]
-struct Buffer {
-    len: usize,
+struct Side {
+    name: &'static str,
+    layout: Layout,
+    /// In bytes.
     origin: usize,
+    pitch: usize,
 }
 
 impl CopyPlan {
-    /// Plans a copy of elements of the size of `T`. The elements of `dst` must not overlap.
+    /// Plans a copy of elements of `T`. The elements of `dst` must not overlap.
     pub fn new<T: Element>(src: &Layout, dst: &Layout) -> Result<Self> {
-        Self::with_item_size(src, dst, size_of::<T>())
+        Self::plan(src, dst, size_of::<T>(), DType::of::<T>())
     }
 
-    fn with_item_size(src: &Layout, dst: &Layout, item_size: usize) -> Result<Self> {
-        let dst_bytes = dst.to_bytes(item_size)?;
-        dst_bytes.check_no_overlap(item_size)?;
-        let nest = copy_nest(&src.to_bytes(item_size)?, &dst_bytes, item_size)?;
-        let [src, dst] = [src, dst].map(|layout| Buffer { len: layout.buffer_len(), origin: layout.origin() });
-        Ok(Self { planned: Arc::new(Planned::new(nest)), item_size, src, dst })
+    /// The same for a numeric type that is known only at run time.
+    pub fn with_dtype(src: &Layout, dst: &Layout, dtype: DType) -> Result<Self> {
+        Self::plan(src, dst, dtype.size(), Some(dtype))
     }
 
-    /// Copies from one buffer to the other. Each holds at least its layout's [`Layout::buffer_len`] elements. Gaps in
-    /// the destination keep their contents.
-    pub fn run<T: Element>(&self, src: &[T], dst: &mut [T]) -> Result<()> {
-        self.check(size_of::<T>(), src.len(), dst.len())?;
-        // SAFETY: the buffers hold their layouts, the borrows keep them apart, and `new` refused an overlapping `dst`.
-        unsafe {
-            self.planned.run(src.as_ptr().add(self.src.origin).cast(), dst.as_mut_ptr().add(self.dst.origin).cast())
+    /// The same for any elements of `item_size` bytes.
+    pub fn with_item_size(src: &Layout, dst: &Layout, item_size: usize) -> Result<Self> {
+        Self::plan(src, dst, item_size, None)
+    }
+
+    fn plan(src: &Layout, dst: &Layout, item_size: usize, dtype: Option<DType>) -> Result<Self> {
+        let problem = Problem {
+            sides: [dst.in_bytes(item_size)?, src.in_bytes(item_size)?],
+            elements: Elements::Moved(item_size),
         };
-        Ok(())
+        problem.sides[DST].check_no_overlap(item_size)?;
+        let side = |name, layout: &Layout, side: usize| {
+            let geometry = &problem.sides[side];
+            layout.buffer_bytes(item_size).map(|_| Side {
+                name,
+                layout: layout.clone(),
+                origin: geometry.origin(),
+                pitch: geometry.pitch(),
+            })
+        };
+        let sides = [side("destination", dst, DST)?, side("source", src, SRC)?];
+        Ok(Self(Arc::new(Inner { transfer: Transfer::new(&problem)?, sides, item_size, dtype })))
     }
 
-    fn check(&self, item_size: usize, src_len: usize, dst_len: usize) -> Result<()> {
-        if item_size != self.item_size {
-            return Err(error!(Type, "the plan is for elements of {} bytes, not {item_size}", self.item_size));
+    /// Copies from one buffer to another. Each holds exactly its layout's [`Layout::buffer_len`] elements.
+    pub fn run<T: Element>(&self, src: &[T], dst: &mut [T]) -> Result<()> {
+        self.run_buffers(&[src], &mut [dst])
+    }
+
+    /// The same for layouts with any [number of buffers](Layout::buffer_count).
+    pub fn run_buffers<T: Element>(&self, src: &[impl AsRef<[T]>], dst: &mut [impl AsMut<[T]>]) -> Result<()> {
+        if size_of::<T>() != self.0.item_size {
+            return Err(error!(Type, "the plan is for elements of {} bytes, not {}", self.0.item_size, size_of::<T>()));
         }
-        for (name, needed, held) in [("source", self.src.len, src_len), ("destination", self.dst.len, dst_len)] {
-            if held < needed {
-                return Err(error!(Value, "the {name} needs {needed} elements, but its buffer holds {held}"));
-            }
-        }
+        self.0.run(src, dst, 1)
+    }
+
+    /// The same on the buffers' bytes, which need not be aligned.
+    pub fn run_bytes(&self, src: &[impl AsRef<[u8]>], dst: &mut [impl AsMut<[u8]>]) -> Result<()> {
+        self.0.run(src, dst, self.0.item_size)
+    }
+
+    /// The copy as a standalone kernel: `void name(const T *src0, …, T *dst0, …)`, with one pointer for each buffer.
+    ///
+    /// With [`Extents::Dynamic`] the extents follow as `ptrdiff_t`, and strides are worked out from the layouts' tags.
+    /// Strides that the tags spell out stay as they are. `name` must be an identifier that the language leaves free.
+    ///
+    /// ```
+    /// use restride::{CopyPlan, Extents, Layout, Target};
+    /// let plan = CopyPlan::new::<f32>(&Layout::new(&[9, 9], "c,c")?, &Layout::new(&[9, 9], "f,f")?)?;
+    /// assert!(plan.source(Target::C, "turn", Extents::Dynamic)?.contains("dst0[i0 + i1 * n0] = src0[i0 * n1 + i1];"));
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    pub fn source(&self, target: Target, name: &str, extents: Extents) -> Result<String> {
+        let Inner { sides, item_size, dtype, .. } = &*self.0;
+        emit(sides.each_ref().map(|side| &side.layout), Item { size: *item_size, dtype: *dtype }, target, name, extents)
+    }
+}
+
+impl Inner {
+    /// An element is `per_item` values of `T`.
+    fn run<T: Element>(&self, src: &[impl AsRef<[T]>], dst: &mut [impl AsMut<[T]>], per_item: usize) -> Result<()> {
+        let src = src.iter().map(AsRef::as_ref).map(|data| (data.as_ptr().cast_mut().cast(), data.len()));
+        let dst = dst.iter_mut().map(AsMut::as_mut).map(|data| (data.as_mut_ptr().cast(), data.len()));
+        let (src, dst) = (self.sides[SRC].origins(src, per_item)?, self.sides[DST].origins(dst, per_item)?);
+        let buffers = [Buffers::new(&dst, self.sides[DST].pitch), Buffers::new(&src, self.sides[SRC].pitch)];
+        // SAFETY: the buffers hold their layouts, the borrows keep them apart, and `plan` refused an overlapping `dst`.
+        unsafe { self.transfer.run(buffers, &Factor::default()) };
         Ok(())
+    }
+}
+
+impl Side {
+    fn origins(&self, buffers: impl ExactSizeIterator<Item = (*mut u8, usize)>, per_item: usize) -> Result<Origins> {
+        let Self { name, layout, .. } = self;
+        if buffers.len() != layout.buffer_count() {
+            let (needed, given) = (layout.buffer_count(), buffers.len());
+            return Err(error!(Value, "the {name}, with tags {layout}, needs {needed} buffers, but got {given}"));
+        }
+        let origin = |(index, (start, len)): (usize, (*mut u8, usize))| {
+            if len != layout.buffer_len() * per_item {
+                let (needed, held) = (layout.buffer_len(), len as f64 / per_item as f64);
+                return Err(error!(Value, "buffer {index} of the {name} needs {needed} elements, but holds {held}"));
+            }
+            Ok(start.wrapping_add(self.origin))
+        };
+        buffers.enumerate().map(origin).collect()
     }
 }
 
 impl Display for CopyPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.planned.method {
-            Some(method) => write!(f, "{method}"),
-            None => f.write_str("a plain loop"),
-        }
+        write!(f, "{}", self.0.transfer)
     }
 }
 

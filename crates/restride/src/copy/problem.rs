@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use crate::error::{Result, Tuple, error};
-use crate::layout::Layout;
+use crate::layout::Geometry;
 use crate::nest::{Loop, Nest};
 
 /// The destination's place among the operands. It comes first, so loops are sorted by its strides.
@@ -19,13 +19,18 @@ pub(crate) type CopyNest = Nest<2>;
 /// Indices into the loops of a nest.
 pub(crate) type LoopOrder = SmallVec<[usize; 8]>;
 
-/// The nest that copies between two layouts whose strides count bytes.
-pub(crate) fn copy_nest(src: &Layout, dst: &Layout, item_size: usize) -> Result<CopyNest> {
+pub(crate) fn check_shapes(src: &Geometry, dst: &Geometry, item_size: usize) -> Result<()> {
     if src.shape() != dst.shape() {
         let (from, to) = (Tuple(src.shape()), Tuple(dst.shape()));
         return Err(error!(Value, "cannot copy an array of shape {from} into one of shape {to}"));
     }
-    crate::layout::check_size(dst.shape(), item_size)?;
+    crate::layout::check_size(dst.shape(), item_size)
+}
+
+/// The nest that copies between two [plain](Geometry::is_plain) geometries.
+pub(crate) fn copy_nest(src: &Geometry, dst: &Geometry, item_size: usize) -> Result<CopyNest> {
+    debug_assert!(src.is_plain() && dst.is_plain());
+    check_shapes(src, dst, item_size)?;
     let axes = (0..dst.shape().len()).rev();
     let axes = axes.map(|axis| Loop { extent: dst.shape()[axis], strides: [dst.strides()[axis], src.strides()[axis]] });
     Ok(Nest::reduced(std::iter::once(Loop { extent: item_size, strides: [1, 1] }).chain(axes)))

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::isa::LINE;
 use super::problem::{CopyNest, copy_nest};
-use crate::layout::Layout;
+use crate::layout::Geometry;
 
 const GUARD: usize = 128;
 
@@ -64,7 +64,7 @@ impl Case {
     }
 
     pub fn nest(&self) -> CopyNest {
-        let layout = |operand: &Operand| Layout::in_bytes(&self.shape, &operand.strides, self.item_size).unwrap();
+        let layout = |operand: &Operand| Geometry::strided(&self.shape, &operand.strides, self.item_size).unwrap();
         copy_nest(&layout(&self.src), &layout(&self.dst), self.item_size).unwrap()
     }
 

@@ -7,7 +7,7 @@ use super::isa::{AnyIsa, Isa, with_isa};
 use super::prefetch::SourceLines;
 use super::problem::CopyNest;
 use super::slices::{Slice, Slicing};
-use super::tile::{self, Pace, Strategy, Tile};
+use super::tile::{self, Strategy, Tile};
 use super::tuning::{Route, Tuning};
 use crate::nest::Nest;
 
@@ -40,7 +40,7 @@ impl Schedule {
 
     /// Streams contiguous runs without a stage, if they are whole lanes. The destination must start on a lane.
     pub fn of_runs(copy: &CopyNest, tuning: Tuning) -> Option<Self> {
-        let tuning = Tuning { route: Route::Direct, prefetch: tuning.prefetch.or(Some(1)), ..tuning };
+        let tuning = tuning.for_runs();
         tile::stream::suits(copy).then(|| {
             with_isa!(tuning.isa, |isa| Self::with(isa, copy, tuning, &[("streamed runs", tile::stream::build)]))
         })
@@ -49,18 +49,12 @@ impl Schedule {
     /// The last of `strategies` suits every block.
     fn with<I: Isa>(isa: I, copy: &CopyNest, tuning: Tuning, strategies: &[Strategy<I>]) -> Self {
         let blocks = Blocks::new(copy, tuning.aims);
-        let overlap = match tuning.route {
-            Route::Direct => tuning.prefetch,
-            Route::Staged => None,
-            Route::Streamed => tuning.prefetch.or(Some(0)),
-        };
-        let pace = if overlap.is_some() { Pace::ShortSteps } else { tuning.pace };
+        let overlap = tuning.overlap();
         let shape = |extents: Vec<usize>| {
             let block = Nest::reduced(copy.boxed(&extents));
             let staged = (tuning.route != Route::Direct).then(|| Slicing::staged(&block, tuning.aims.slice));
             let Slicing { fill, slices, stage_bytes } = staged.flatten().unwrap_or_else(|| Slicing::unstaged(&block));
-            let built = strategies.iter().find_map(|&(name, build)| Some((name, build(isa, &fill, pace)?)));
-            let (strategy, tile) = built.expect("the last strategy suits every block");
+            let (strategy, tile) = tile::best(isa, &fill, tuning.paced(), strategies);
             let lines = overlap.and(tuning.prefetch).map(|_| SourceLines::new(&block, blocks.descends()));
             Shape { strategy, bytes: block.len(), tile, slices, stage_bytes, lines }
         };

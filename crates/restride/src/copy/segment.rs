@@ -48,7 +48,9 @@ impl Segment {
         // SAFETY: the caller's promise. The streamed lines are aligned and lie inside the run: only a segment that
         // follows another, which is at least a line long, reaches back before its own start.
         unsafe {
-            let start = dst.offset(self.dst);
+            // The segment may lie in another buffer than `dst`.
+            let start =
+                std::ptr::with_exposed_provenance_mut::<u8>(dst.expose_provenance().wrapping_add_signed(self.dst));
             let skew = start.addr() % LINE;
             let (mut from, mut to) = (stage.add(self.stage as usize).sub(skew), start.wrapping_sub(skew));
             let mut left = skew + self.len as usize;

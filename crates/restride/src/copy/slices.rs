@@ -6,7 +6,7 @@
 use super::isa::{LANE, LINE};
 use super::problem::{CopyNest, DST, SRC};
 use super::segment::Segment;
-use super::tile::STEP_BYTES;
+use super::tile::step_ranges;
 use crate::nest::{Loop, Nest};
 
 // The operands of a nest from the stage to the destination, after `DST`.
@@ -101,19 +101,17 @@ fn slice_extents(block: &CopyNest, bytes: usize) -> Vec<usize> {
 }
 
 /// The runs of a nest from the stage to the destination, in parts about as long as a kernel's step.
-fn segments(mut runs: Nest<3>) -> Option<Vec<Segment>> {
+pub(super) fn segments(mut runs: Nest<3>) -> Option<Vec<Segment>> {
     let run_bytes = runs.loops.first().filter(|run| run.strides == [1, 1, 0] && run.extent >= LINE)?.extent;
     runs.loops.remove(0);
-    let parts = (run_bytes / STEP_BYTES).max(1);
-    let boundary = |part: usize| if part == parts { run_bytes } else { part * run_bytes / parts / LINE * LINE };
     let segments = runs.offsets().flat_map(|at| {
-        (0..parts).map(move |part| Segment {
-            dst: at[DST] + boundary(part) as isize,
-            stage: (at[STAGE] as usize + boundary(part)) as u32,
-            len: (boundary(part + 1) - boundary(part)) as u32,
+        step_ranges(run_bytes).map(move |part| Segment {
+            dst: at[DST] + part.start as isize,
+            stage: (at[STAGE] as usize + part.start) as u32,
+            len: part.len() as u32,
             run: at[RUN] as u32,
-            starts_run: part == 0,
-            ends_run: part + 1 == parts,
+            starts_run: part.start == 0,
+            ends_run: part.end == run_bytes,
         })
     });
     Some(segments.collect())

@@ -12,7 +12,7 @@ use super::tile::Pace;
 use super::tuning::{Route, Tuning};
 
 /// Emulators and memory checkers are slow, and get fewer cases.
-fn case_count(usual: usize) -> usize {
+pub(super) fn case_count(usual: usize) -> usize {
     std::env::var("RESTRIDE_TEST_PERCENT").map_or(usual, |percent| usual * percent.parse::<usize>().unwrap() / 100)
 }
 
@@ -34,6 +34,7 @@ fn every_forced_schedule_matches_the_index_loop() {
                     block: 256 << rng.u8(..4),
                     slice: 64 << rng.u8(..5),
                     open_runs: rng.usize(1..200),
+                    ..usual.aims
                 };
                 let aims = if rng.bool() { small } else { usual.aims };
                 let first_strategy = if rng.bool() { 0 } else { rng.usize(..5) };

@@ -6,7 +6,11 @@ use super::blocks::{Aims, block_extents};
 use super::isa::{AnyIsa, LANE, LINE};
 use super::problem::{CopyNest, DST, SRC};
 use super::tile::{GENERAL_STRIDES, Pace};
-use crate::nest::Nest;
+use crate::nest::{Loop, Nest};
+
+pub(crate) fn knob(name: &str, usual: usize) -> usize {
+    std::env::var(name).map_or(usual, |text| text.parse().unwrap())
+}
 
 /// A larger destination would not stay in the cache, so it is streamed past it.
 const CACHED_BYTES: usize = 6 << 20;
@@ -16,7 +20,8 @@ const SET_PERIODS: [isize; 2] = [4 << 10, 64 << 10];
 const WAYS: usize = 8;
 
 /// A line of each source row, and runs long enough to stream at full speed whatever the strides.
-const USUAL: Aims = Aims { src_run: LINE, dst_run: 512, block: 8 << 10, slice: usize::MAX, open_runs: 512 };
+const USUAL: Aims =
+    Aims { src_run: LINE, dst_run: 512, block: 8 << 10, slice: usize::MAX, swept: 4096, open_runs: 512 };
 
 /// For cached arrays whose source rows spread over the cache.
 const ROOMY: Aims = Aims { dst_run: 2048, block: 64 << 10, ..USUAL };
@@ -51,9 +56,8 @@ pub(super) struct Tuning {
 }
 
 impl Tuning {
-    pub fn for_copy(copy: &CopyNest) -> Self {
-        let piece = copy.pieces().0;
-        let mut tuning = Self {
+    fn plain() -> Self {
+        Self {
             isa: AnyIsa::best(),
             route: Route::Direct,
             prefetch: None,
@@ -62,19 +66,28 @@ impl Tuning {
             first_strategy: 0,
             shortcuts: false,
             line_columns: 1024,
-        };
-        if copy.len() <= CACHED_BYTES {
-            // Columns that share a set would evict each other's half-written lines.
-            if crowding(copy, DST, LINE / piece, SET_PERIODS[0]) > WAYS {
-                tuning.route = Route::Staged;
-            } else if piece >= 4 && crowding(copy, SRC, ROOMY.dst_run / piece, SET_PERIODS[0]) <= WAYS {
-                (tuning.pace, tuning.aims) = (Pace::ByColumns, ROOMY);
-                // An element that fills a lane gains nothing from vectors.
-                tuning.first_strategy = if piece == LANE { GENERAL_STRIDES } else { 0 };
-            }
-            return tuning;
         }
-        tuning.prefetch = Some(3);
+    }
+
+    pub fn for_copy(copy: &CopyNest) -> Self {
+        if copy.len() <= CACHED_BYTES { Self::for_cached(copy) } else { Self::for_large(copy) }
+    }
+
+    fn for_cached(copy: &CopyNest) -> Self {
+        let (piece, mut tuning) = (copy.pieces().0, Self::plain());
+        // Columns that share a set would evict each other's half-written lines.
+        if crowding(copy, DST, LINE / piece, SET_PERIODS[0]) > WAYS {
+            tuning.route = Route::Staged;
+        } else if piece >= 4 && crowding(copy, SRC, ROOMY.dst_run / piece, SET_PERIODS[0]) <= WAYS {
+            (tuning.pace, tuning.aims) = (Pace::ByColumns, ROOMY);
+            // An element that fills a lane gains nothing from vectors.
+            tuning.first_strategy = if piece == LANE { GENERAL_STRIDES } else { 0 };
+        }
+        tuning
+    }
+
+    fn for_large(copy: &CopyNest) -> Self {
+        let (piece, mut tuning) = (copy.pieces().0, Self { prefetch: Some(3), ..Self::plain() });
         if copy.dense_in(DST).1 >= 4 * LINE {
             (tuning.route, tuning.shortcuts) = (Route::Streamed, true);
         }
@@ -94,7 +107,59 @@ impl Tuning {
     /// The variant for streaming contiguous runs without a stage. Nothing joins the ends of its runs, so they are long.
     pub fn for_runs(mut self) -> Self {
         (self.aims.src_run, self.aims.dst_run) = (8 * self.aims.src_run.min(LINE), 4 * self.aims.dst_run);
-        Self { prefetch: Some(1), ..self }
+        Self { route: Route::Direct, prefetch: Some(1), ..self }
+    }
+
+    /// For a small copy from memory into a buffer that is to stay in the cache.
+    pub fn for_fetching(copy: &CopyNest) -> Self {
+        if knob("FETCH", 1) == 0 {
+            return Self::for_copy(copy);
+        }
+        Self { route: Route::Direct, shortcuts: false, prefetch: Some(knob("FETCH", 1)), ..Self::for_large(copy) }
+    }
+
+    /// For a nest that counts elements, of `sizes` on the two sides. The aims count elements too.
+    pub fn for_relay(elements: &CopyNest, sizes: [usize; 2], src_is_separate: bool) -> Self {
+        let (size, largest) = (sizes[SRC], sizes[SRC].max(sizes[DST]));
+        let mut tuning = Self::plain();
+        if elements.len().saturating_mul(largest) > CACHED_BYTES {
+            // The source is read as if its elements were only moved.
+            let scaled = |each: &Loop<2>| Loop {
+                strides: each.strides.map(|stride| stride.saturating_mul(size as isize)),
+                ..*each
+            };
+            tuning = Self::for_large(&Nest::reduced(
+                elements.loops.iter().map(scaled).chain([Loop { extent: size, strides: [1, 1] }]),
+            ));
+            if tuning.aims.block > USUAL.block {
+                (tuning.aims.block, tuning.prefetch) = (USUAL.block, Some(2));
+            }
+            tuning.aims.block = knob("BLOCK", tuning.aims.block);
+            tuning.prefetch = tuning.prefetch.map(|p| knob("AHEAD", p)).filter(|&p| p < 99);
+        }
+        let aims = &mut tuning.aims;
+        aims.src_run = knob("SRUN", aims.src_run);
+        aims.dst_run = knob("DRUN", aims.dst_run);
+        aims.open_runs = knob("OPEN", aims.open_runs);
+        aims.swept = knob("SWEPT", aims.swept);
+        // Each buffer takes a pass of its own, which must be worth starting.
+        aims.src_run = aims.src_run.max(if src_is_separate { knob("SEP", 512) } else { 0 }) / size;
+        (aims.dst_run, aims.block, aims.swept) = (aims.dst_run / sizes[DST], aims.block / largest, aims.swept / size);
+        tuning
+    }
+
+    /// How many blocks ahead to prefetch, if prefetching and streaming are to overlap with the kernels.
+    pub fn overlap(&self) -> Option<usize> {
+        match self.route {
+            Route::Direct => self.prefetch,
+            Route::Staged => None,
+            Route::Streamed => self.prefetch.or(Some(0)),
+        }
+    }
+
+    /// The kernels' pace, errands or not.
+    pub fn paced(&self) -> Pace {
+        if self.overlap().is_some() { Pace::ShortSteps } else { self.pace }
     }
 }
 

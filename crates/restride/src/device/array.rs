@@ -8,10 +8,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Device;
-use crate::copy::problem::{CopyNest, DST, SRC, copy_nest};
+use crate::copy::problem::{CopyNest, DST, SRC, check_shapes, copy_nest};
 use crate::dtype::Untyped;
 use crate::error::Result;
-use crate::layout::{AxisIndex, Layout, Order, Place, View, ViewMut};
+use crate::layout::{AxisIndex, Geometry, Order, Place, View, ViewMut, permutation};
 
 /// A handle on an array in a device's memory. Clones and [permuted](Self::permuted) handles share that memory.
 pub struct Array<T> {
@@ -20,7 +20,7 @@ pub struct Array<T> {
     pub(super) origin: u64,
     pub(super) item_size: usize,
     /// Its strides count bytes.
-    pub(super) layout: Layout,
+    pub(super) geometry: Geometry,
     element: PhantomData<fn() -> T>,
 }
 
@@ -52,18 +52,19 @@ impl Device {
     pub fn upload<'a, T: 'a>(&self, src: impl Into<View<'a, T>>) -> Result<Array<T>> {
         let src = src.into().place;
         // SAFETY: it is filled below.
-        let array = unsafe { Array::allocate(self, src.layout.shape(), src.item_size, Order::C) }?;
+        let array = unsafe { Array::allocate(self, src.geometry.shape(), src.item_size, Order::C) }?;
         let packed;
-        let start = match copy_nest(&src.layout, &array.layout, src.item_size)?.is_one_piece() {
-            true => src.origin.cast_const(),
-            false => {
-                // SAFETY: a view's elements are readable, and any bytes are valid.
-                packed = unsafe { crate::copy::collect::<u8>(&src, Order::C, src.item_size) }?;
-                packed.as_ptr()
-            }
-        };
+        let start =
+            match src.geometry.is_plain() && copy_nest(&src.geometry, &array.geometry, src.item_size)?.is_one_piece() {
+                true => src.origin.cast_const(),
+                false => {
+                    // SAFETY: a view's elements are readable, and any bytes are valid.
+                    packed = unsafe { crate::copy::collect::<u8>(&src, Order::C, src.item_size) }?;
+                    packed.as_ptr()
+                }
+            };
         // SAFETY: both sides hold the array without gaps.
-        unsafe { self.gpu.upload(start, array.origin, array.layout.span(array.item_size)) }?;
+        unsafe { self.gpu.upload(start, array.origin, array.geometry.span(array.item_size)) }?;
         Ok(array)
     }
 }
@@ -84,9 +85,9 @@ impl Array<Untyped> {
         byte_strides: &[isize],
         owner: impl Any + Send + Sync,
     ) -> Result<Self> {
-        let layout = Layout::in_bytes(shape, byte_strides, item_size)?;
+        let geometry = Geometry::strided(shape, byte_strides, item_size)?;
         let memory = Arc::new(Memory { device: device.clone(), owner: Owner::Other(Box::new(owner)) });
-        Ok(Self { memory, origin, item_size, layout, element: PhantomData })
+        Ok(Self { memory, origin, item_size, geometry, element: PhantomData })
     }
 }
 
@@ -94,13 +95,13 @@ impl<T> Array<T> {
     /// # Safety
     /// Every element is written before the array reaches a caller.
     pub(super) unsafe fn allocate(device: &Device, shape: &[usize], item_size: usize, order: Order) -> Result<Self> {
-        let layout = Layout::contiguous(shape, order)?.to_bytes(item_size)?;
-        let origin = device.gpu.allocate(layout.span(item_size))?;
+        let geometry = Geometry::contiguous(shape, order, item_size)?;
+        let origin = device.gpu.allocate(geometry.span(item_size))?;
         let memory = Arc::new(Memory {
             device: device.clone(),
             owner: Owner::Us { address: origin, lent: AtomicBool::new(false) },
         });
-        Ok(Self { memory, origin, item_size, layout, element: PhantomData })
+        Ok(Self { memory, origin, item_size, geometry, element: PhantomData })
     }
 
     /// Where it lives.
@@ -110,12 +111,12 @@ impl<T> Array<T> {
 
     /// The extent of each axis.
     pub fn shape(&self) -> &[usize] {
-        self.layout.shape()
+        self.geometry.shape()
     }
 
     /// Renumbers the axes and moves nothing: axis `i` of the result is axis `axes[i]` of `self`.
     pub fn permuted(&self, axes: &[impl AxisIndex]) -> Result<Self> {
-        Ok(Self { layout: self.layout.permuted(axes)?, ..self.clone() })
+        Ok(Self { geometry: self.geometry.permuted(&permutation(axes, self.shape())?), ..self.clone() })
     }
 
     /// A copy in new memory on the same device, without gaps and in the given order.
@@ -132,8 +133,10 @@ impl<T> Array<T> {
     {
         let dst = dst.into().place;
         crate::copy::check_item_sizes(self.item_size, dst.item_size)?;
-        let nest = copy_nest(&self.layout, &dst.layout, self.item_size)?;
-        if nest.is_one_piece() {
+        check_shapes(&self.geometry, &dst.geometry, self.item_size)?;
+        let nest =
+            dst.geometry.is_plain().then(|| copy_nest(&self.geometry, &dst.geometry, self.item_size)).transpose()?;
+        if let Some(nest) = nest.filter(CopyNest::is_one_piece) {
             // SAFETY: both sides hold the same one range, and the elements on the device are valid values of `T`.
             return unsafe {
                 self.device().gpu.download(
@@ -143,12 +146,14 @@ impl<T> Array<T> {
                 )
             };
         }
-        let packed = self.to_contiguous(Order::C)?;
-        let mut bytes = crate::memory::reserve::<u8>(nest.len())?;
-        let on_host = Place { origin: bytes.as_mut_ptr(), item_size: self.item_size, layout: packed.layout.clone() };
+        let geometry = Geometry::contiguous(self.shape(), Order::C, self.item_size)?;
+        let packed = if self.geometry == geometry { self.clone() } else { self.to_contiguous(Order::C)? };
+        let len = geometry.span(self.item_size);
+        let mut bytes = crate::memory::reserve::<u8>(len)?;
+        let on_host = Place::new(bytes.as_mut_ptr(), self.item_size, geometry);
         // SAFETY: the vector has room for the packed array, which fills it before it is read.
         unsafe {
-            self.device().gpu.download(packed.origin, on_host.origin, nest.len())?;
+            self.device().gpu.download(packed.origin, on_host.origin, len)?;
             crate::copy::copy_places(&on_host, &dst)
         }
     }
@@ -164,7 +169,7 @@ impl<T> Array<T> {
         }
         // SAFETY: the caller's promise.
         stream.map_or(Ok(()), |stream| unsafe { self.device().gpu.make_wait(stream) })?;
-        Ok((self.origin, self.layout.strides()))
+        Ok((self.origin, self.geometry.strides()))
     }
 
     /// The address at which a nest starts, if this array is its operand `side`.
@@ -174,14 +179,14 @@ impl<T> Array<T> {
 
     /// From the lowest address to the end of the highest element.
     pub(super) fn bounds(&self) -> Range<u64> {
-        let start = self.origin.wrapping_sub(self.layout.origin() as u64);
-        start..start.wrapping_add(self.layout.span(self.item_size) as u64)
+        let start = self.origin.wrapping_sub(self.geometry.origin() as u64);
+        start..start.wrapping_add(self.geometry.span(self.item_size) as u64)
     }
 }
 
 impl<T> Clone for Array<T> {
     fn clone(&self) -> Self {
-        Self { memory: Arc::clone(&self.memory), layout: self.layout.clone(), ..*self }
+        Self { memory: Arc::clone(&self.memory), geometry: self.geometry.clone(), ..*self }
     }
 }
 

@@ -24,8 +24,8 @@ pub fn copy<T>(src: &Array<T>, dst: &Array<T>) -> Result<()> {
         return Err(error!(Value, "the source is on {} but the destination on {device}", src.device()));
     }
     crate::copy::check_item_sizes(src.item_size, dst.item_size)?;
-    let nest = copy_nest(&src.layout, &dst.layout, dst.item_size)?;
-    dst.layout.check_no_overlap(dst.item_size)?;
+    let nest = copy_nest(&src.geometry, &dst.geometry, dst.item_size)?;
+    dst.geometry.check_no_overlap(dst.item_size)?;
     if nest.len() == 0 {
         return Ok(());
     }

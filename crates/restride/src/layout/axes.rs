@@ -46,7 +46,7 @@ pub fn innermost_axes(ndim: usize, axes: &[impl AxisIndex], order: Order) -> Res
 }
 
 /// `axes` as a permutation of the axes of `shape`, counted from the front.
-pub(super) fn permutation(axes: &[impl AxisIndex], shape: &[usize]) -> Result<PerAxis<usize>> {
+pub(crate) fn permutation(axes: &[impl AxisIndex], shape: &[usize]) -> Result<PerAxis<usize>> {
     check_rank(shape.len())?;
     if axes.len() != shape.len() {
         let (ndim, given) = (shape.len(), axes.len());

@@ -2,8 +2,7 @@
 
 use ndarray::{ArrayBase, ArrayRef, ArrayView, ArrayViewMut, Data, DataMut, Dimension};
 
-use super::view::Place;
-use super::{Layout, PerAxis, View, ViewMut};
+use super::{Geometry, Place, View, ViewMut};
 use crate::dtype::Element;
 
 /// `ndarray` has checked the span. It allows more axes, and a larger broadcast size, than we do; a copy refuses those.
@@ -11,7 +10,7 @@ fn place<T>(origin: *const T, shape: &[usize], strides: &[isize]) -> Place {
     let item_size = size_of::<T>();
     // Only the stride of an axis that is never stepped along can wrap.
     let strides = strides.iter().map(|stride| stride.wrapping_mul(item_size as isize)).collect();
-    Place { origin: origin.cast_mut().cast(), item_size, layout: Layout { shape: PerAxis::from_slice(shape), strides } }
+    Place::new(origin.cast_mut().cast(), item_size, Geometry::unchecked(shape, strides))
 }
 
 impl<'a, T: Element, D: Dimension> From<ArrayView<'a, T, D>> for View<'a, T> {

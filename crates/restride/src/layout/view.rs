@@ -1,41 +1,21 @@
 //! Checked views: the one gate between callers and the `unsafe` kernels.
 //!
 //! Holding a view proves that every index lands inside borrowed memory and that no offset overflows. Holding a
-//! [`ViewMut`] also proves that no two indices share a byte.
+//! [`ViewMut`] also proves that no two indices share a byte. Both count the padding of blocks and vectors as indices.
 
 use std::marker::PhantomData;
 
-use super::{AxisIndex, Layout};
-use crate::dtype::{Element, Untyped};
-use crate::error::{Result, Tuple, error};
+use super::{AxisIndex, Geometry, Layout, Place};
+use crate::dtype::{ByteOrder, DType, Element, Untyped};
+use crate::error::Result;
 
-/// What both kinds of view hold.
-#[derive(Debug, Clone)]
-pub(crate) struct Place {
-    /// The address of the element at index zero.
-    pub origin: *mut u8,
-    pub item_size: usize,
-    /// Its strides count bytes.
-    pub layout: Layout,
+/// The start and the bytes of a buffer that is only read.
+fn shared<T>(data: &[T]) -> (*mut u8, usize) {
+    (data.as_ptr().cast_mut().cast(), size_of_val(data))
 }
 
-impl Place {
-    fn in_buffer(start: *mut u8, len: usize, item_size: usize, layout: &Layout) -> Result<Self> {
-        let in_bytes = layout.to_bytes(item_size)?;
-        if in_bytes.span(item_size) > len {
-            let (shape, strides) = (Tuple(layout.shape()), Tuple(layout.strides()));
-            let (needed, held) = (layout.buffer_len(), len / item_size);
-            return Err(error!(
-                Value,
-                "shape {shape} with strides {strides} needs {needed} elements, but the buffer holds {held}"
-            ));
-        }
-        Ok(Self { origin: start.wrapping_add(in_bytes.origin()), item_size, layout: in_bytes })
-    }
-
-    fn permuted(&self, axes: &[impl AxisIndex]) -> Result<Self> {
-        Ok(Self { layout: self.layout.permuted(axes)?, ..*self })
-    }
+fn exclusive<T>(data: &mut [T]) -> (*mut u8, usize) {
+    (data.as_mut_ptr().cast(), size_of_val(data))
 }
 
 /// A borrowed array to read from.
@@ -79,9 +59,17 @@ unsafe impl<T: Send> Send for ViewMut<'_, T> {}
 unsafe impl<T: Sync> Sync for ViewMut<'_, T> {}
 
 impl<'a, T: Element> View<'a, T> {
-    /// Lays `layout` over the start of `data`.
+    /// Lays `layout` over the start of `data`. Nothing moves, so this is also how a buffer gets new tags.
     pub fn new(data: &'a [T], layout: &Layout) -> Result<Self> {
-        let place = Place::in_buffer(data.as_ptr().cast_mut().cast(), size_of_val(data), size_of::<T>(), layout)?;
+        Self::from_buffers([data], layout)
+    }
+
+    /// Lays `layout` over the start of each of its buffers, of which `sep` axes make several.
+    pub fn from_buffers<B>(buffers: impl IntoIterator<Item = &'a B>, layout: &Layout) -> Result<Self>
+    where
+        B: AsRef<[T]> + ?Sized + 'a,
+    {
+        let place = Place::in_buffers(buffers.into_iter().map(|data| shared(data.as_ref())), size_of::<T>(), layout)?;
         Ok(Self { place, borrow: PhantomData })
     }
 }
@@ -89,8 +77,21 @@ impl<'a, T: Element> View<'a, T> {
 impl<'a> View<'a, Untyped> {
     /// Lays `layout` over `data`, taken as elements of `item_size` bytes.
     pub fn from_bytes(data: &'a [u8], item_size: usize, layout: &Layout) -> Result<Self> {
-        let place = Place::in_buffer(data.as_ptr().cast_mut(), data.len(), item_size, layout)?;
-        Ok(Self { place, borrow: PhantomData })
+        Self::from_byte_buffers([data], item_size, layout)
+    }
+
+    /// Lays `layout` over each of its buffers, taken as elements of `item_size` bytes.
+    pub fn from_byte_buffers(
+        buffers: impl IntoIterator<Item = &'a [u8]>,
+        item_size: usize,
+        layout: &Layout,
+    ) -> Result<Self> {
+        Ok(Self { place: Place::in_buffers(buffers.into_iter().map(shared), item_size, layout)?, borrow: PhantomData })
+    }
+
+    /// Says which numbers the elements are, for [`convert`](crate::convert). The sizes must agree.
+    pub fn with_dtype(self, dtype: DType, byte_order: ByteOrder) -> Result<Self> {
+        Ok(Self { place: self.place.with_dtype(dtype, byte_order)?, borrow: PhantomData })
     }
 
     /// A view of foreign memory. `origin` is the address of the element at index zero, and need not be aligned.
@@ -103,20 +104,26 @@ impl<'a> View<'a, Untyped> {
         shape: &[usize],
         byte_strides: &[isize],
     ) -> Result<Self> {
-        let layout = Layout::in_bytes(shape, byte_strides, item_size)?;
-        Ok(Self { place: Place { origin: origin.cast_mut(), item_size, layout }, borrow: PhantomData })
+        let geometry = Geometry::strided(shape, byte_strides, item_size)?;
+        Ok(Self { place: Place::new(origin.cast_mut(), item_size, geometry), borrow: PhantomData })
     }
 }
 
 impl<T> View<'_, T> {
     /// The extent of each axis.
     pub fn shape(&self) -> &[usize] {
-        self.place.layout.shape()
+        self.place.geometry.shape()
     }
 
     /// Renumbers the axes and moves nothing: axis `i` of the result is axis `axes[i]` of `self`.
     pub fn permuted(&self, axes: &[impl AxisIndex]) -> Result<Self> {
         Ok(Self { place: self.place.permuted(axes)?, borrow: PhantomData })
+    }
+
+    /// Repeats the array to fill `shape` by NumPy's rules, and moves nothing. Leading axes of extent 1 may be dropped.
+    pub fn broadcast(&self, shape: &[usize]) -> Result<Self> {
+        let geometry = self.place.geometry.broadcast(shape, self.place.item_size)?;
+        Ok(Self { place: self.place.with_geometry(geometry), borrow: PhantomData })
     }
 
     /// # Safety
@@ -140,18 +147,42 @@ impl<'a, T> From<&View<'a, T>> for View<'a, T> {
 }
 
 impl<'a, T: Element> ViewMut<'a, T> {
-    /// Lays `layout` over the start of `data`.
+    /// Lays `layout` over the start of `data`. Nothing moves, so this is also how a buffer gets new tags.
     pub fn new(data: &'a mut [T], layout: &Layout) -> Result<Self> {
-        let len = size_of_val(data);
-        Self::checked(Place::in_buffer(data.as_mut_ptr().cast(), len, size_of::<T>(), layout)?)
+        Self::from_buffers([data], layout)
+    }
+
+    /// Lays `layout` over the start of each of its buffers, of which `sep` axes make several.
+    pub fn from_buffers<B>(buffers: impl IntoIterator<Item = &'a mut B>, layout: &Layout) -> Result<Self>
+    where
+        B: AsMut<[T]> + ?Sized + 'a,
+    {
+        Self::checked(Place::in_buffers(
+            buffers.into_iter().map(|data| exclusive(data.as_mut())),
+            size_of::<T>(),
+            layout,
+        )?)
     }
 }
 
 impl<'a> ViewMut<'a, Untyped> {
     /// Lays `layout` over `data`, taken as elements of `item_size` bytes.
     pub fn from_bytes(data: &'a mut [u8], item_size: usize, layout: &Layout) -> Result<Self> {
-        let len = data.len();
-        Self::checked(Place::in_buffer(data.as_mut_ptr(), len, item_size, layout)?)
+        Self::from_byte_buffers([data], item_size, layout)
+    }
+
+    /// Lays `layout` over each of its buffers, taken as elements of `item_size` bytes.
+    pub fn from_byte_buffers(
+        buffers: impl IntoIterator<Item = &'a mut [u8]>,
+        item_size: usize,
+        layout: &Layout,
+    ) -> Result<Self> {
+        Self::checked(Place::in_buffers(buffers.into_iter().map(exclusive), item_size, layout)?)
+    }
+
+    /// Says which numbers the elements are, for [`convert`](crate::convert). The sizes must agree.
+    pub fn with_dtype(self, dtype: DType, byte_order: ByteOrder) -> Result<Self> {
+        Ok(Self { place: self.place.with_dtype(dtype, byte_order)?, borrow: PhantomData })
     }
 
     /// A view of foreign memory. `origin` is the address of the element at index zero, and need not be aligned.
@@ -165,14 +196,14 @@ impl<'a> ViewMut<'a, Untyped> {
         shape: &[usize],
         byte_strides: &[isize],
     ) -> Result<Self> {
-        Self::checked(Place { origin, item_size, layout: Layout::in_bytes(shape, byte_strides, item_size)? })
+        Self::checked(Place::new(origin, item_size, Geometry::strided(shape, byte_strides, item_size)?))
     }
 }
 
 impl<T> ViewMut<'_, T> {
     /// The extent of each axis.
     pub fn shape(&self) -> &[usize] {
-        self.place.layout.shape()
+        self.place.geometry.shape()
     }
 
     /// Renumbers the axes and moves nothing: axis `i` of the result is axis `axes[i]` of `self`.
@@ -188,7 +219,7 @@ impl<T> ViewMut<'_, T> {
     }
 
     fn checked(place: Place) -> Result<Self> {
-        place.layout.check_no_overlap(place.item_size)?;
+        place.geometry.check_no_overlap(place.item_size)?;
         Ok(Self { place, borrow: PhantomData })
     }
 }

@@ -8,6 +8,8 @@ use crate::layout::Order;
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 /// Enough for a record of tens of thousands of fields.
 const MAX_TEXT_BYTES: usize = 1 << 20;
+/// The same with the magic string, the version and the length.
+pub(super) const MAX_BYTES: usize = MAX_TEXT_BYTES + 12;
 /// The data starts at a multiple of this.
 const ALIGNMENT: usize = 64;
 

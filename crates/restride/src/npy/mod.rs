@@ -4,30 +4,38 @@ mod descr;
 mod header;
 mod literal;
 mod replace;
+mod rewrite;
+#[cfg(test)]
+mod tests;
+mod windows;
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use memmap2::Mmap;
+pub use rewrite::WriteOptions;
 
+use crate::copy::problem::check_shapes;
+use crate::dtype::DType;
 use crate::error::{Error, Result, Tuple, error};
-use crate::layout::{AxisIndex, Layout, Order, View};
+use crate::layout::{AxisIndex, Geometry, Layout, Order, permutation};
 use descr::Descr;
 use header::Header;
+use rewrite::{Stored, rewrite};
 
 /// An array in a file, of any element type with a fixed size.
 ///
-/// The file is mapped into memory, not read. No program may change it in place while this value lives; replacing it,
-/// as [`Self::write_permuted`] does, is fine.
+/// It is read a window at a time, so it may be far larger than memory.
 ///
 /// ```
-/// use restride::{Order, npy::ArrayFile};
+/// use restride::npy::{ArrayFile, WriteOptions};
+/// use restride::{Layout, Order};
 /// let folder = tempfile::tempdir()?;
 /// let (raw, turned) = (folder.path().join("in.raw"), folder.path().join("out.npy"));
 /// std::fs::write(&raw, [1, 2, 3, 4, 5, 6])?;
 ///
-/// ArrayFile::open_raw(&raw, &[2, 3], "uint8")?.write_permuted(&turned, &[1, 0], Order::C)?;
+/// let (rows, options) = (Layout::new(&[2, 3], "c,c")?, WriteOptions::new().memory(256 << 20));
+/// ArrayFile::open_raw(&raw, &rows, "uint8")?.write_permuted(&turned, &[1, 0], Order::C, options)?;
 /// assert_eq!(ArrayFile::open(&turned)?.shape(), [3, 2]);
 /// assert!(std::fs::read(&turned)?.ends_with(&[1, 4, 2, 5, 3, 6]));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -35,97 +43,153 @@ use header::Header;
 #[derive(Debug)]
 pub struct ArrayFile {
     path: PathBuf,
-    map: Mmap,
-    header: Header,
-    /// Where the elements lie in the file. They start at zero only in a raw file.
-    data: std::ops::Range<usize>,
+    file: File,
+    descr: Descr,
+    layout: Layout,
+    /// Where the elements start, which is at zero only in a raw file, and how many bytes follow them.
+    start: u64,
+    trailing: u64,
 }
 
 impl ArrayFile {
     /// Opens a `.npy` file.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::open_with(path.as_ref(), |file| {
-            let (header, start) = Header::parse(file)?;
-            let (needed, held) = (data_len(&header)?, file.len() - start);
+        Self::open_with(path.as_ref(), |opening, len| {
+            let (Header { descr, shape, order }, start) = Header::parse(opening)?;
+            let layout = Layout::contiguous(&shape, order)?;
+            let (needed, held) = (data_len(&layout, descr.item_size)?, len.saturating_sub(start as u64));
             if held < needed {
-                let shape = Tuple(&header.shape);
+                let shape = Tuple(&shape);
                 return Err(error!(
                     Format,
                     "the file is truncated: shape {shape} needs {needed} bytes of data, but there are {held}"
                 ));
             }
-            Ok((header, start..start + needed))
+            Ok((descr, layout, start as u64, held - needed))
         })
     }
 
-    /// Opens a file that holds elements in C order and nothing else.
+    /// Opens a file that holds the buffers of `layout`, one after another, and nothing else.
     ///
     /// `dtype` is one of NumPy's spellings, such as `float32`, `f4`, `>f4` or `S10`.
-    pub fn open_raw(path: impl AsRef<Path>, shape: &[usize], dtype: &str) -> Result<Self> {
-        let header = Header { descr: Descr::from_spelling(dtype)?, shape: shape.to_vec(), order: Order::C };
-        Self::open_with(path.as_ref(), |file| {
-            let (needed, held) = (data_len(&header)?, file.len());
-            if file.starts_with(header::MAGIC) && (held != needed || Header::parse(file).is_ok()) {
+    pub fn open_raw(path: impl AsRef<Path>, layout: &Layout, dtype: &str) -> Result<Self> {
+        let descr = Descr::from_spelling(dtype)?;
+        Self::open_with(path.as_ref(), |opening, held| {
+            let needed = data_len(layout, descr.item_size)?;
+            if opening.starts_with(header::MAGIC) && (held != needed || Header::parse(opening).is_ok()) {
                 return Err(error!(Format, "this is a .npy file, which has its own shape and dtype"));
             }
             if held == needed {
-                return Ok((header, 0..needed));
+                return Ok((descr, layout.clone(), 0, 0));
             }
-            let (shape, dtype) = (Tuple(shape), header.descr.describe());
-            Err(error!(Format, "shape {shape} of {dtype} needs {needed} bytes, but the file has {held}"))
+            let (shape, dtype) = (Tuple(layout.shape()), descr.describe());
+            Err(error!(
+                Format,
+                "shape {shape} of {dtype} needs {needed} bytes, but the file has {held}; the tags are {layout}"
+            ))
         })
     }
 
-    fn open_with(path: &Path, locate: impl FnOnce(&[u8]) -> Result<(Header, std::ops::Range<usize>)>) -> Result<Self> {
-        let map = map(path).map_err(|cause| io_error("read", path, cause))?;
-        let (header, data) = locate(&map).map_err(|refusal| refusal.about(path.display()))?;
-        Ok(Self { path: path.to_owned(), map, header, data })
+    /// `locate` gets as much of the file as any header takes, and its length.
+    fn open_with(path: &Path, locate: impl FnOnce(&[u8], u64) -> Result<(Descr, Layout, u64, u64)>) -> Result<Self> {
+        let (file, opening, len) = read_opening(path).map_err(|cause| io_error("read", path, cause))?;
+        let (descr, layout, start, trailing) =
+            locate(&opening, len).map_err(|refusal| refusal.about(path.display()))?;
+        Ok(Self { path: path.to_owned(), file, descr, layout, start, trailing })
     }
 
     /// The extent of each axis.
     pub fn shape(&self) -> &[usize] {
-        &self.header.shape
+        self.layout.shape()
     }
 
-    /// The order of the elements in the file.
-    pub fn order(&self) -> Order {
-        self.header.order
+    /// Where the elements lie in the file, after any header.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
     }
 
     /// The bytes in one element.
     pub fn item_size(&self) -> usize {
-        self.header.descr.item_size
+        self.descr.item_size
     }
 
     /// The element type, in words for people.
     pub fn describe_dtype(&self) -> String {
-        self.header.descr.describe()
+        self.descr.describe()
     }
 
     /// Writes the array whose axis `i` is axis `axes[i]` of this one, with the same element type and byte order.
     ///
     /// The output is `.npy` if `path` ends so, raw if it ends in `.raw` or `.bin`, and otherwise like this file. It is
-    /// built in memory, written beside `path` and then renamed, so a failure leaves an existing file as it was. `path`
-    /// may be this file, which then keeps its format.
-    pub fn write_permuted(&self, path: impl AsRef<Path>, axes: &[impl AxisIndex], order: Order) -> Result<()> {
+    /// written beside `path` and then renamed, so a failure leaves an existing file as it was. `path` may be this file,
+    /// which then keeps its format.
+    pub fn write_permuted(
+        &self,
+        path: impl AsRef<Path>,
+        axes: &[impl AxisIndex],
+        order: Order,
+        options: WriteOptions<'_>,
+    ) -> Result<()> {
         let path = path.as_ref();
-        let layout = Layout::contiguous(self.shape(), self.order())?;
-        let permuted = View::from_bytes(&self.map[self.data.clone()], self.item_size(), &layout)?.permuted(axes)?;
-        let is_npy = self.writes_npy_to(path).map_err(|refusal| refusal.about(path.display()))?;
-        let header = Header { descr: self.header.descr.clone(), shape: permuted.shape().to_vec(), order };
-        let header = if is_npy { header.to_bytes() } else { Vec::new() };
-
-        let failed = |cause| io_error("write", path, cause);
-        let mut file = replace::begin_replacing(path).map_err(failed)?;
-        let data = crate::copy::to_bytes(&permuted, order)?;
-        file.write_all(&header).and_then(|()| file.write_all(&data)).and_then(|()| file.commit()).map_err(failed)
+        let src = self.layout.joined_in_bytes(self.item_size())?.permuted(&permutation(axes, self.shape())?);
+        let is_npy = self.writes_npy_to(path, self.start > 0).map_err(|refusal| refusal.about(path.display()))?;
+        let header = Header { descr: self.descr.clone(), shape: src.shape().to_vec(), order };
+        let layout = Layout::contiguous(src.shape(), order)?;
+        self.write(src, path, &if is_npy { header.to_bytes() } else { Vec::new() }, &layout, options)
     }
 
-    fn writes_npy_to(&self, path: &Path) -> Result<bool> {
-        let is_npy = self.data.start > 0;
+    /// Writes the buffers of `layout`, which has this array's shape, one after another as raw bytes. Padding and gaps
+    /// are zeros.
+    ///
+    /// `path` is replaced as by [`Self::write_permuted`]. It may not be named `.npy`, or be this file if that is one.
+    pub fn write_packed(&self, path: impl AsRef<Path>, layout: &Layout, options: WriteOptions<'_>) -> Result<()> {
+        let path = path.as_ref();
+        if self.writes_npy_to(path, false).map_err(|refusal| refusal.about(path.display()))? {
+            let path = path.display();
+            return Err(error!(
+                Value,
+                "{path}: a layout's buffers are written as raw bytes, not as .npy; use a name such as .raw"
+            ));
+        }
+        self.write(self.layout.joined_in_bytes(self.item_size())?, path, &[], layout, options)
+    }
+
+    fn write(
+        &self,
+        src: Geometry,
+        path: &Path,
+        header: &[u8],
+        layout: &Layout,
+        options: WriteOptions<'_>,
+    ) -> Result<()> {
+        let (item_size, start) = (self.item_size(), header.len() as u64);
+        let (geometry, len) = (layout.joined_in_bytes(item_size)?, data_len(layout, item_size)?);
+        check_shapes(&src, &geometry, item_size)?;
+        geometry.check_no_overlap(item_size)?;
+        let failed = |cause| io_error("write", path, cause);
+        let mut file = replace::begin_replacing(path).map_err(failed)?;
+        file.write_all(header).and_then(|()| file.set_len(start + len)).map_err(failed)?;
+        let src = Stored { file: &self.file, path: &self.path, start: self.start, geometry: src };
+        rewrite(
+            &src,
+            &Stored { file: file.as_file_mut().into(), path, start, geometry },
+            item_size,
+            options.budget(),
+            &options,
+        )?;
+        let t = std::time::Instant::now();
+        let r = file.commit().map_err(failed);
+        if std::env::var("TIMING").is_ok() {
+            eprintln!("commit {:?}", t.elapsed());
+        }
+        r
+    }
+
+    /// `usually` holds for a name that does not tell.
+    fn writes_npy_to(&self, path: &Path, usually: bool) -> Result<bool> {
         if same_file::is_same_file(&self.path, path).unwrap_or(false) {
-            return match self.map.len() - self.data.end {
-                0 => Ok(is_npy),
+            return match self.trailing {
+                0 => Ok(self.start > 0),
                 trailing => {
                     Err(error!(Format, "replacing the file would lose the {trailing} bytes that follow its array"))
                 }
@@ -137,23 +201,39 @@ impl ArrayFile {
             Some(other @ ("npz" | "gz" | "zip" | "bz2" | "xz" | "zst")) => {
                 Err(error!(Value, "only .npy and raw files are written, not .{other}"))
             }
-            _ => Ok(is_npy),
+            _ => Ok(usually),
         }
     }
 }
 
-fn map(path: &Path) -> io::Result<Mmap> {
+/// Reads one of NumPy's spellings of a type. Gives the [`DType`], if it is one in this machine's byte order, and the size.
+///
+/// ```
+/// use restride::{DType, npy::parse_dtype};
+/// assert_eq!((parse_dtype("d")?, parse_dtype("U3")?), ((Some(DType::F64), 8), (None, 12)));
+/// # Ok::<(), restride::Error>(())
+/// ```
+pub fn parse_dtype(spelling: &str) -> Result<(Option<DType>, usize)> {
+    let descr = Descr::from_spelling(spelling)?;
+    let is_it = |dtype: &DType| Descr::from_spelling(&dtype.to_string()).is_ok_and(|own| own.literal == descr.literal);
+    // A bfloat16 has the code of any two bytes.
+    let dtype = DType::all().find(is_it).filter(|&dtype| dtype != DType::BF16 || spelling.parse() == Ok(dtype));
+    Ok((dtype, descr.item_size))
+}
+
+fn read_opening(path: &Path) -> io::Result<(File, Vec<u8>, u64)> {
     // Opening a pipe could wait for ever.
     if !path.metadata()?.is_file() {
         return Err(io::Error::other("the input must be a regular file"));
     }
-    // SAFETY: sound unless another program changes the file in place, which `ArrayFile` documents. We never do.
-    unsafe { Mmap::map(&File::open(path)?) }
+    let (file, mut opening) = (File::open(path)?, Vec::new());
+    (&file).take(header::MAX_BYTES as u64).read_to_end(&mut opening)?;
+    let len = file.metadata()?.len();
+    Ok((file, opening, len))
 }
 
-fn data_len(header: &Header) -> Result<usize> {
-    let item_size = header.descr.item_size;
-    Ok(Layout::contiguous(&header.shape, header.order)?.to_bytes(item_size)?.span(item_size))
+fn data_len(layout: &Layout, item_size: usize) -> Result<u64> {
+    Ok((layout.buffer_bytes(item_size)? * layout.buffer_count()) as u64)
 }
 
 fn io_error(verb: &str, path: &Path, cause: io::Error) -> Error {

@@ -2,14 +2,28 @@
 
 use std::arch::x86_64::*;
 
-use super::{Isa, Vector};
+use super::{Isa, Portable, Vector};
 
 #[derive(Clone, Copy)]
 pub(in crate::copy) struct Avx2(());
 
 impl Avx2 {
     pub fn detect() -> Option<Self> {
-        is_x86_feature_detected!("avx2").then_some(Self(()))
+        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("f16c")).then_some(Self(()))
+    }
+
+    /// Calls `group` with starts that cover `0..count`, which is at least 8. The last may overlap the one before.
+    #[inline(always)]
+    fn in_groups_of_8(self, count: usize, group: impl Fn(usize)) {
+        self.enable(
+            #[inline(always)]
+            move || {
+                for index in 0..(count - 1) / 8 {
+                    group(8 * index);
+                }
+                group(count - 8);
+            },
+        );
     }
 }
 
@@ -20,7 +34,7 @@ impl Isa for Avx2 {
 
     #[inline(always)]
     fn enable(self, body: impl FnOnce()) {
-        #[target_feature(enable = "avx2")]
+        #[target_feature(enable = "avx2,f16c")]
         fn with_avx2(body: impl FnOnce()) {
             body();
         }
@@ -38,6 +52,37 @@ impl Isa for Avx2 {
     fn fence(self) {
         // SAFETY: every x86-64 CPU has the instruction.
         unsafe { _mm_sfence() }
+    }
+
+    unsafe fn widen_halves(self, from: *const u8, to: *mut u8, count: usize) {
+        if count < 8 {
+            // SAFETY: the caller's promise.
+            return unsafe { Portable.widen_halves(from, to, count) };
+        }
+        // SAFETY: the caller's promise; each group lies within `count`.
+        self.in_groups_of_8(
+            count,
+            #[inline(always)]
+            move |at| unsafe {
+                _mm256_storeu_ps(to.add(4 * at).cast(), _mm256_cvtph_ps(__m128i::load(from.add(2 * at))));
+            },
+        );
+    }
+
+    unsafe fn narrow_to_halves(self, from: *const u8, to: *mut u8, count: usize) {
+        if count < 8 {
+            // SAFETY: the caller's promise.
+            return unsafe { Portable.narrow_to_halves(from, to, count) };
+        }
+        // SAFETY: the caller's promise; each group lies within `count`.
+        self.in_groups_of_8(
+            count,
+            #[inline(always)]
+            move |at| unsafe {
+                _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_loadu_ps(from.add(4 * at).cast()))
+                    .store(to.add(2 * at));
+            },
+        );
     }
 }
 

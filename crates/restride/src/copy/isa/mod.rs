@@ -6,6 +6,8 @@ mod avx2;
 mod neon;
 mod portable;
 
+use half::f16;
+
 #[cfg(target_arch = "x86_64")]
 pub(super) use avx2::Avx2;
 #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
@@ -101,6 +103,28 @@ pub(super) trait Isa: Copy + Send + Sync + 'static {
     /// Orders earlier [`Vector::stream`] stores before everything later.
     #[inline(always)]
     fn fence(self) {}
+
+    /// Turns `count` values of `f16` into `f32`. Both ranges are valid; neither need be aligned.
+    unsafe fn widen_halves(self, from: *const u8, to: *mut u8, count: usize) {
+        for index in 0..count {
+            // SAFETY: the caller's promise.
+            unsafe {
+                to.cast::<f32>().add(index).write_unaligned(from.cast::<f16>().add(index).read_unaligned().to_f32())
+            }
+        }
+    }
+
+    /// The reverse of [`Self::widen_halves`], rounding to even.
+    unsafe fn narrow_to_halves(self, from: *const u8, to: *mut u8, count: usize) {
+        for index in 0..count {
+            // SAFETY: the caller's promise.
+            unsafe {
+                to.cast::<f16>()
+                    .add(index)
+                    .write_unaligned(f16::from_f32(from.cast::<f32>().add(index).read_unaligned()))
+            }
+        }
+    }
 }
 
 /// An instruction set that this CPU has, chosen at run time.

@@ -7,11 +7,13 @@ mod shuffle;
 pub(super) mod stream;
 mod transpose;
 
+use std::ops::Range;
+
 pub(super) use pieces::copy_unplanned;
 pub(super) use transpose::transposed;
 
 use super::errands::Errands;
-use super::isa::Isa;
+use super::isa::{Isa, LINE};
 use super::problem::CopyNest;
 
 /// About how many bytes a step moves when errands are slipped in between steps.
@@ -113,6 +115,24 @@ pub(super) fn strategies<I: Isa>() -> [Strategy<I>; GENERAL_STRIDES + 1] {
         ("narrow axes", shuffle::build),
         ("general strides", pieces::any),
     ]
+}
+
+/// The first of `strategies` that suits the nest, with its name. The last suits every nest.
+pub(super) fn best<I: Isa>(
+    isa: I,
+    nest: &CopyNest,
+    pace: Pace,
+    strategies: &[Strategy<I>],
+) -> (&'static str, Box<dyn Tile>) {
+    let built = strategies.iter().find_map(|&(name, build)| Some((name, build(isa, nest, pace)?)));
+    built.expect("the last strategy suits every nest")
+}
+
+/// Cuts a run of `len` bytes into parts of about a step, at multiples of a line.
+pub(super) fn step_ranges(len: usize) -> impl Iterator<Item = Range<usize>> {
+    let parts = (len / STEP_BYTES).max(1);
+    let boundary = move |part: usize| if part == parts { len } else { part * len / parts / LINE * LINE };
+    (0..parts).map(move |part| boundary(part)..boundary(part + 1))
 }
 
 /// Where windows of `width` start so as to cover `0..len` and stay inside it: the last may overlap the one before.

@@ -2,7 +2,7 @@
 //!
 //! The lanes of a line meet in the CPU's write-combining buffer, so only the ends of a block's runs are partial lines.
 
-use super::{Kernel, Pace, STEP_BYTES, Tile, tile};
+use super::{Kernel, Pace, STEP_BYTES, Tile, step_ranges, tile};
 use crate::copy::isa::{Isa, LANE, LINE, Vector};
 use crate::copy::problem::{CopyNest, DST, SRC};
 use crate::copy::segment::stream_while;
@@ -20,20 +20,14 @@ pub(in crate::copy) fn build<I: Isa>(isa: I, nest: &CopyNest, _: Pace) -> Option
     assert!(size.is_multiple_of(LANE), "blocks cut runs at whole lanes");
     let inner = loops.first().copied().unwrap_or(Loop { extent: 1, strides: [0; 2] });
     let outer = Nest { start: nest.start, ..Nest::ordered(loops.iter().skip(1).copied()) };
-    let (per_step, parts) = ((STEP_BYTES / size).max(1), (size / STEP_BYTES).max(1));
-    let boundary = |part: usize| if part == parts { size } else { part * size / parts / LINE * LINE };
+    let per_step = (STEP_BYTES / size).max(1);
     let mut steps = Vec::new();
     for offsets in outer.offsets() {
         for first in (0..inner.extent).step_by(per_step) {
-            steps.extend((0..parts).map(|part| {
-                let [dst, src] = [DST, SRC]
-                    .map(|side| offsets[side] + first as isize * inner.strides[side] + boundary(part) as isize);
-                Step {
-                    src,
-                    dst,
-                    count: per_step.min(inner.extent - first) as u32,
-                    len: (boundary(part + 1) - boundary(part)) as u32,
-                }
+            steps.extend(step_ranges(size).map(|part| {
+                let [dst, src] =
+                    [DST, SRC].map(|side| offsets[side] + first as isize * inner.strides[side] + part.start as isize);
+                Step { src, dst, count: per_step.min(inner.extent - first) as u32, len: part.len() as u32 }
             }));
         }
     }

@@ -1,7 +1,15 @@
 //! Element types.
 
+mod casting;
+
+use std::any::TypeId;
 use std::fmt::{self, Display};
 use std::str::FromStr;
+
+use num_complex::Complex;
+
+pub use casting::Casting;
+pub(crate) use casting::Kind;
 
 use crate::error::{Error, Result, error};
 
@@ -15,7 +23,72 @@ impl<T: bytemuck::NoUninit + bytemuck::Zeroable + Send + Sync> Element for T {}
 #[non_exhaustive]
 pub enum Untyped {}
 
-/// A numeric element type, in the machine's byte order.
+/// An element type that can be converted: one of the types of [`DType`], or [`Untyped`] once a view has a dtype.
+///
+/// The 16-bit floats are those of `half` 2, and complex numbers those of `num-complex` 0.4.
+pub trait Numeric: sealed::Sealed + 'static {}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+impl sealed::Sealed for Untyped {}
+impl Numeric for Untyped {}
+
+macro_rules! numeric_types {
+    ($($variant:ident: $type:ty),+) => {
+        $(impl sealed::Sealed for $type {}
+        impl Numeric for $type {})+
+
+        impl DType {
+            /// The numeric type that `T` is, if any.
+            pub(crate) fn of<T: 'static>() -> Option<Self> {
+                None$(.or((TypeId::of::<T>() == TypeId::of::<$type>()).then_some(Self::$variant)))+
+            }
+        }
+    };
+}
+numeric_types!(
+    Bool: bool, I8: i8, I16: i16, I32: i32, I64: i64, U8: u8, U16: u16, U32: u32, U64: u64, F16: half::f16,
+    BF16: half::bf16, F32: f32, F64: f64, Complex64: Complex<f32>, Complex128: Complex<f64>
+);
+
+/// The order of the bytes in a number.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ByteOrder {
+    /// The least significant comes first.
+    Little,
+    /// The most significant comes first.
+    Big,
+}
+
+impl ByteOrder {
+    /// This machine's.
+    pub const NATIVE: Self = if cfg!(target_endian = "big") { Self::Big } else { Self::Little };
+}
+
+/// A numeric type as it lies in memory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Encoding {
+    pub dtype: DType,
+    /// Whether its bytes are not in this machine's order.
+    pub swapped: bool,
+}
+
+impl Encoding {
+    pub fn new(dtype: DType, byte_order: ByteOrder) -> Self {
+        Self { dtype, swapped: byte_order != ByteOrder::NATIVE && dtype.size() > 1 }
+    }
+}
+
+impl Display for Encoding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", if self.swapped { "byte-swapped " } else { "" }, self.dtype)
+    }
+}
+
+/// A numeric element type.
 ///
 /// It parses from NumPy's spellings, in any letter case.
 ///
@@ -69,6 +142,10 @@ impl DType {
     /// The bytes in one element.
     pub fn size(self) -> usize {
         TYPES[self as usize].1
+    }
+
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        TYPES.iter().map(|row| row.0)
     }
 
     /// The type's code in a `.npy` header, without a byte order. NumPy saves bfloat16 as two opaque bytes.

@@ -1,0 +1,47 @@
+//! The memory budget and the progress bar of the commands that write files.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use clap::Args;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use restride::npy::WriteOptions;
+
+/// A shorter run shows no bar.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+#[derive(Args)]
+pub struct Writing {
+    /// The most memory for buffers, such as 512M or 2G [default: a quarter of what is available, up to 1G]
+    #[arg(long, value_name = "SIZE", value_parser = parse_memory, allow_hyphen_values = true)]
+    memory: Option<usize>,
+}
+
+impl Writing {
+    pub fn run(&self, write: impl FnOnce(WriteOptions<'_>) -> restride::Result<()>) -> Result<()> {
+        // It draws only on a terminal.
+        let style = ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}, {msg}")?;
+        let (bar, started) =
+            (ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear), Instant::now());
+        let report = |done: u64, total: u64| {
+            if started.elapsed() >= PATIENCE {
+                bar.update(|state| {
+                    state.set_len(total);
+                    state.set_pos(done);
+                });
+                let left = indicatif::HumanDuration(started.elapsed().mul_f64((total - done) as f64 / done as f64));
+                bar.set_message(if done < total { format!("{left} left") } else { "flushing".to_owned() });
+            }
+        };
+        let options = WriteOptions::new().progress(&report);
+        Ok(write(self.memory.map_or(options, |bytes| options.memory(bytes)))?)
+    }
+}
+
+fn parse_memory(text: &str) -> Result<usize, String> {
+    match parse_size::Config::new().with_binary().parse_size(text.trim()) {
+        Ok(bytes @ 1024..) => Ok(bytes.try_into().unwrap_or(usize::MAX)),
+        Ok(bytes) => Err(format!("that is {bytes} bytes; give a unit, as in 512M")),
+        Err(_) => Err("give a size such as 512M or 1.5G".to_owned()),
+    }
+}

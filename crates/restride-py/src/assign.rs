@@ -1,0 +1,130 @@
+//! Copies one NumPy array into another that exists, whatever their types and however they overlap.
+
+use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArrayMethods};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use restride::{Casting, Conversion, Scale, Untyped, View};
+
+use crate::array::{Array, detached, numeric};
+use crate::errors::OrRaise;
+
+/// How the source gets the destination's shape.
+#[derive(Clone, Copy)]
+pub enum Fit<'a> {
+    AsItIs,
+    Permuted(&'a [isize]),
+    Broadcast,
+}
+
+pub struct Assignment<'a> {
+    pub fit: Fit<'a>,
+    pub casting: Casting,
+    pub scale: Option<Scale>,
+    pub conjugate: bool,
+}
+
+/// What happens to the elements.
+enum Way {
+    Move,
+    Convert,
+    /// Types other than numbers can only change their byte order, which NumPy does afterwards.
+    MoveAndSwap,
+}
+
+impl<'a> Assignment<'a> {
+    /// Every value is kept. Only the byte order may differ.
+    pub fn exact(fit: Fit<'a>) -> Self {
+        Self { fit, casting: Casting::Equiv, scale: None, conjugate: false }
+    }
+
+    /// `name` is the destination's.
+    pub fn run(&self, dst: &Array<'_>, name: &str, src: &Array<'_>) -> PyResult<()> {
+        dst.check_writable(name)?;
+        let way = self.way(&dst.dtype, &src.dtype)?;
+        let mut from = self.fitted(src, dst)?;
+        // A copy between different shapes is refused before it touches anything, so it needs no care here.
+        if from.shape() == dst.object.shape() {
+            if dst.may_overlap(src) {
+                return self.run(dst, name, &src.duplicate()?);
+            } else if has_holes(&dst.dtype)? {
+                return self.run_on_fields(dst, name, src);
+            }
+        }
+        // SAFETY: `dst` is writable, and either does not overlap `src` or is not going to be written.
+        let mut to = unsafe { dst.view_mut() }?;
+        let py = dst.object.py();
+        if let (Way::Convert, Some(own), Some(others)) = (&way, numeric(&dst.dtype), numeric(&src.dtype)) {
+            (to, from) = (to.with_dtype(own.0, own.1).or_raise()?, from.with_dtype(others.0, others.1).or_raise()?);
+            let conversion = Conversion::new().casting(self.casting);
+            let conversion = self.scale.map_or(conversion, |scale| conversion.scale(scale));
+            let conversion = if self.conjugate { conversion.conjugate() } else { conversion };
+            return detached(py, dst.size(), || restride::convert(from, to, conversion));
+        }
+        detached(py, dst.size(), || restride::copy(from, to))?;
+        if let Way::MoveAndSwap = way {
+            dst.object.call_method1("byteswap", (true,))?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn way(&self, to: &Bound<'_, PyArrayDescr>, from: &Bound<'_, PyArrayDescr>) -> PyResult<Way> {
+        let keeps_values = self.scale.is_none() && !self.conjugate;
+        if keeps_values && to.is_equiv_to(from) {
+            Ok(Way::Move)
+        } else if numeric(to).is_some() && numeric(from).is_some() {
+            Ok(Way::Convert)
+        } else if keeps_values
+            && self.casting != Casting::No
+            && to.is_equiv_to(from.call_method0("newbyteorder")?.cast()?)
+        {
+            Ok(Way::MoveAndSwap)
+        } else {
+            Err(PyTypeError::new_err(format!(
+                "cannot copy elements of dtype {from} into an array of dtype {to}: only bool, integers, floats up to 64 bits and their complex types are cast, scaled or conjugated"
+            )))
+        }
+    }
+
+    #[inline]
+    fn fitted<'s>(&self, src: &'s Array<'_>, dst: &Array<'_>) -> PyResult<View<'s, Untyped>> {
+        let view = src.view()?;
+        match self.fit {
+            Fit::Permuted(axes) => view.permuted(axes).or_raise(),
+            Fit::Broadcast if view.shape() != dst.object.shape() => view.broadcast(dst.object.shape()).or_raise(),
+            _ => Ok(view),
+        }
+    }
+
+    /// The bytes between the fields of a view such as `records[["x", "z"]]` belong to other fields, and must be kept.
+    fn run_on_fields(&self, dst: &Array<'_>, name: &str, src: &Array<'_>) -> PyResult<()> {
+        // SAFETY: the view is only made to refuse overlapping elements before the first field is written.
+        unsafe { dst.view_mut() }?;
+        let numpy = dst.object.py().import("numpy")?;
+        let [to, mut from] = [dst, src].map(|array| numpy.call_method1("asarray", (&array.object,)));
+        if let Fit::Permuted(axes) = self.fit {
+            from = from?.call_method1("transpose", (axes,));
+        }
+        let (records, each) = ([to?, from?], Self { fit: Fit::Broadcast, ..*self });
+        for field in dst.dtype.names().into_iter().flatten() {
+            let [to, from] = records.each_ref().map(|array| Array::new(array.get_item(&field)?.cast_into()?));
+            each.run(&to?, name, &from?)?;
+        }
+        Ok(())
+    }
+}
+
+pub fn has_holes(dtype: &Bound<'_, PyArrayDescr>) -> PyResult<bool> {
+    if dtype.kind() != b'V' || !dtype.has_fields() {
+        return Ok(false);
+    }
+    let mut covered = 0;
+    for name in dtype.names().into_iter().flatten() {
+        let (field, offset) = dtype.get_field(&name)?;
+        if offset != covered || has_holes(&field.base())? {
+            return Ok(true);
+        }
+        covered += field.itemsize();
+    }
+    Ok(covered != dtype.itemsize())
+}

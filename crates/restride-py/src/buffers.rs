@@ -1,0 +1,145 @@
+//! The flat arrays that hold a layout.
+
+use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use restride::Layout;
+
+use crate::arguments::items;
+use crate::array::Array;
+use crate::assign::{Assignment, Fit, has_holes};
+use crate::operand::Operand;
+
+/// Contiguous arrays of one type, as many and as long as a layout needs.
+pub struct Buffers<'py> {
+    arrays: Vec<Array<'py>>,
+    /// Given arrays that have a step or another byte order, each with the index of the array that stands in for it.
+    stood_in_for: Vec<(usize, Array<'py>)>,
+}
+
+/// The arrays in an argument. Making them may run any Python code, so it comes before any is looked at.
+pub fn listed<'py>(
+    given: &Bound<'py, PyAny>,
+    name: &str,
+    is_written: bool,
+) -> PyResult<Vec<Bound<'py, PyUntypedArray>>> {
+    let is_one_flat_array = given.cast::<PyUntypedArray>().is_ok_and(|array| array.ndim() <= 1);
+    let operand = |item: &Bound<'py, PyAny>| match is_written {
+        true => Operand::destination(item, &format!("each buffer of {name}")),
+        false => Operand::source(item),
+    };
+    let all = if is_one_flat_array { vec![given.clone()] } else { items(given, name)? };
+    all.iter().map(|item| operand(item)?.on_host("a copy with a layout")).collect()
+}
+
+impl<'py> Buffers<'py> {
+    /// `name` is the argument's.
+    pub fn new(
+        given: Vec<Bound<'py, PyUntypedArray>>,
+        name: &str,
+        layout: &Layout,
+        dtype: &Bound<'py, PyArrayDescr>,
+        is_written: bool,
+    ) -> PyResult<Self> {
+        let refuse = |cause: String| Err(PyValueError::new_err(format!("{name}, for {layout:?}: {cause}")));
+        if given.len() != layout.buffer_count() {
+            return refuse(format!("expected a list of {} buffers, but got {}", layout.buffer_count(), given.len()));
+        }
+        let mut buffers = Self { arrays: Vec::new(), stood_in_for: Vec::new() };
+        let shares_records = is_written && has_holes(dtype)?;
+        for (index, array) in given.into_iter().map(Array::new).enumerate() {
+            let array = array?;
+            if array.object.len() != layout.buffer_len() {
+                return refuse(format!(
+                    "buffer {index} needs {} elements, but holds {}",
+                    layout.buffer_len(),
+                    array.object.len()
+                ));
+            } else if array.object.ndim() > 1 && !array.object.is_c_contiguous() {
+                return refuse(format!("buffer {index} is neither flat nor C-contiguous"));
+            } else if is_written {
+                array.check_writable(&format!("buffer {index} of {name}"))?;
+                // SAFETY: the view is only made to refuse overlapping elements before anything is written.
+                unsafe { array.view_mut() }?;
+            }
+            if array.object.is_c_contiguous() && array.dtype.is_equiv_to(dtype) && !shares_records {
+                buffers.arrays.push(array);
+            } else {
+                let stand_in = zeros(array.object.shape(), dtype)?;
+                Assignment::exact(Fit::AsItIs).run(&stand_in, name, &array)?;
+                buffers.arrays.push(stand_in);
+                buffers.stood_in_for.push((index, array));
+            }
+        }
+        if is_written && let Some((first, second)) = buffers.overlapping_pair()? {
+            return refuse(format!("buffers {first} and {second} overlap"));
+        }
+        Ok(buffers)
+    }
+
+    pub fn zeros(layout: &Layout, dtype: &Bound<'py, PyArrayDescr>) -> PyResult<Self> {
+        let arrays =
+            (0..layout.buffer_count()).map(|_| zeros(&[layout.buffer_len()], dtype)).collect::<PyResult<_>>()?;
+        Ok(Self { arrays, stood_in_for: Vec::new() })
+    }
+
+    /// Compares neighbours in memory, which finds every overlap of contiguous arrays.
+    fn overlapping_pair(&self) -> PyResult<Option<(usize, usize)>> {
+        let mut given: Vec<_> = self.arrays.iter().enumerate().collect();
+        self.stood_in_for.iter().for_each(|(index, array)| given[*index].1 = array);
+        given.sort_by_key(|(_, array)| array.bounds().start);
+        for pair in given.windows(2).filter(|pair| pair[0].1.may_overlap(pair[1].1)) {
+            let (first, second) = (&pair[0].1.object, &pair[1].1.object);
+            if first.py().import("numpy")?.call_method1("shares_memory", (first, second))?.is_truthy()? {
+                return Ok(Some((pair[0].0.min(pair[1].0), pair[0].0.max(pair[1].0))));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn arrays(&self) -> &[Array<'py>] {
+        &self.arrays
+    }
+
+    /// Replaces by a copy each buffer that may overlap one of `written`, which do not overlap each other.
+    pub fn separate_from(&mut self, written: &[Array<'py>]) -> PyResult<()> {
+        let mut written: Vec<_> = written.iter().collect();
+        written.sort_by_key(|array| array.bounds().start);
+        for array in &mut self.arrays {
+            let first_beyond = written.partition_point(|other| other.bounds().start < array.bounds().end);
+            if written[..first_beyond].last().is_some_and(|other| other.may_overlap(array)) {
+                *array = array.duplicate()?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn size(&self) -> usize {
+        self.arrays.iter().map(Array::size).sum()
+    }
+
+    pub fn bytes(&self) -> Vec<&[u8]> {
+        // SAFETY: each array is contiguous, and NumPy keeps its elements alive with it.
+        self.arrays.iter().map(|array| unsafe { std::slice::from_raw_parts(array.origin(), array.size()) }).collect()
+    }
+
+    /// # Safety
+    /// The buffers were made to be written, and nothing that may overlap them is used meanwhile.
+    pub unsafe fn bytes_mut(&mut self) -> Vec<&mut [u8]> {
+        // SAFETY: as in `bytes`, with the caller's promise; `new` refused buffers that overlap each other.
+        self.arrays
+            .iter()
+            .map(|array| unsafe { std::slice::from_raw_parts_mut(array.origin(), array.size()) })
+            .collect()
+    }
+
+    /// Passes what was written on to the arrays that were given.
+    pub fn write_back(&self) -> PyResult<()> {
+        let exact = Assignment::exact(Fit::AsItIs);
+        self.stood_in_for.iter().try_for_each(|(index, array)| exact.run(array, "a buffer", &self.arrays[*index]))
+    }
+}
+
+fn zeros<'py>(shape: &[usize], dtype: &Bound<'py, PyArrayDescr>) -> PyResult<Array<'py>> {
+    Array::new(dtype.py().import("numpy")?.call_method1("zeros", (shape, dtype))?.cast_into()?)
+}

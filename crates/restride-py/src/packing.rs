@@ -1,0 +1,161 @@
+//! `pack`, `unpack` and `CopyPlan`.
+
+use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyList;
+use restride::{Extents, Order, View, ViewMut};
+
+use crate::array::{Array, detached, numeric};
+use crate::assign::{Assignment, Fit, has_holes};
+use crate::buffers::{Buffers, listed};
+use crate::errors::OrRaise;
+use crate::layout::Layout;
+use crate::operand::Operand;
+
+/// Return the list of flat arrays that hold `a` in `layout`, with `sep` indices in C order.
+///
+/// New arrays are zero in their gaps. If `out` is given it is filled and returned instead: the padding of `vec` and
+/// `block` gets zeros, and other gaps are left alone.
+///
+/// >>> restride.pack([[1, 2, 3], [4, 5, 6]], restride.Layout((2, 3), "c,vec"))
+/// [array([1, 2, 3, 0, 4, 5, 6, 0])]
+#[pyfunction]
+#[pyo3(signature = (a, layout, *, out = None))]
+pub fn pack<'py>(
+    a: &Bound<'py, PyAny>,
+    layout: &Layout,
+    out: Option<Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, Layout(layout)) = (a.py(), layout);
+    let src = Operand::source(a)?.on_host("pack")?;
+    let given = out.as_ref().map(|out| listed(out, "out", true)).transpose()?;
+    let mut src = Array::new(src)?;
+    check_shape("a", &src, layout)?;
+    let mut buffers = match given {
+        Some(given) => Buffers::new(given, "out", layout, &src.dtype, true)?,
+        None => Buffers::zeros(layout, &src.dtype)?,
+    };
+    if buffers.arrays().iter().any(|buffer| buffer.may_overlap(&src)) {
+        src = src.duplicate()?;
+    }
+    // SAFETY: the buffers are to be written, and do not overlap the source.
+    let to = ViewMut::from_byte_buffers(unsafe { buffers.bytes_mut() }, src.dtype.itemsize(), layout).or_raise()?;
+    let from = src.view()?;
+    detached(py, src.size(), || restride::copy(from, to))?;
+    buffers.write_back()?;
+    out.map_or_else(|| Ok(PyList::new(py, buffers.arrays().iter().map(|buffer| &buffer.object))?.into_any()), Ok)
+}
+
+/// Return the C-ordered array that the list `buffers` holds in `layout`.
+///
+/// If `out` is given it is filled and returned instead, whatever its strides.
+///
+/// >>> restride.unpack([[1, 3], [2, 4]], restride.Layout((2, 2), "c,sep")).tolist()
+/// [[1, 2], [3, 4]]
+#[pyfunction]
+#[pyo3(signature = (buffers, layout, *, out = None))]
+pub fn unpack<'py>(
+    buffers: &Bound<'py, PyAny>,
+    layout: &Layout,
+    out: Option<Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, Layout(layout)) = (buffers.py(), layout);
+    let given = listed(buffers, "buffers", false)?;
+    let existing =
+        out.as_ref().map(|out| Array::new(Operand::destination(out, "out")?.on_host("unpack")?)).transpose()?;
+    if let Some(existing) = &existing {
+        existing.check_writable("out")?;
+        check_shape("out", existing, layout)?;
+    }
+    let dtype = given
+        .first()
+        .or(existing.as_ref().map(|out| &out.object))
+        .map_or_else(|| numpy::dtype::<f64>(py), |array| array.dtype());
+    let mut buffers = Buffers::new(given, "buffers", layout, &dtype, false)?;
+    let (dst, indirect) = match existing {
+        Some(out) if out.dtype.is_equiv_to(&dtype) && !has_holes(&dtype)? => (out, None),
+        other => (Array::empty(layout.shape(), &dtype, Order::C)?, other),
+    };
+    buffers.separate_from(std::slice::from_ref(&dst))?;
+    let from = View::from_byte_buffers(buffers.bytes(), dtype.itemsize(), layout).or_raise()?;
+    // SAFETY: it is writable, and does not overlap the buffers.
+    let to = unsafe { dst.view_mut() }?;
+    detached(py, dst.size(), || restride::copy(from, to))?;
+    indirect.map_or(Ok(()), |out| Assignment::exact(Fit::AsItIs).run(&out, "out", &dst))?;
+    Ok(out.unwrap_or_else(|| dst.object.into_any()))
+}
+
+fn check_shape(name: &str, array: &Array<'_>, layout: &restride::Layout) -> PyResult<()> {
+    if array.object.shape() != layout.shape() {
+        let shape = array.object.getattr("shape")?;
+        return Err(PyValueError::new_err(format!("{name} has shape {shape}, which is not that of {layout:?}")));
+    }
+    Ok(())
+}
+
+/// A copy between two layouts of one shape, planned once. A `src_layout` of None means C order.
+///
+/// Calling it with two lists of flat arrays of `dtype` copies from the first to the second. It writes zeros into the
+/// padding of `vec` and `block`, and leaves other gaps alone. `str(plan)` says what it chose, for people to read.
+///
+/// >>> plan = restride.CopyPlan(None, restride.Layout((2, 2), "f,f"), "i8")
+/// >>> out = numpy.empty(4, "i8")
+/// >>> plan([numpy.arange(4)], [out])
+/// >>> out
+/// array([0, 2, 1, 3])
+#[pyclass(module = "restride", frozen)]
+pub struct CopyPlan {
+    plan: restride::CopyPlan,
+    src: restride::Layout,
+    dst: restride::Layout,
+    dtype: Py<PyArrayDescr>,
+}
+
+#[pymethods]
+impl CopyPlan {
+    #[new]
+    fn new(src_layout: Option<&Layout>, dst_layout: &Layout, dtype: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let (dst, dtype) = (dst_layout.0.clone(), PyArrayDescr::new(dtype.py(), dtype)?);
+        let dtype = Array::empty(&[0], &dtype, Order::C)?.dtype;
+        let src = src_layout
+            .map_or_else(|| restride::Layout::contiguous(dst.shape(), Order::C), |src| Ok(src.0.clone()))
+            .or_raise()?;
+        let plan = match numeric(&dtype).filter(|_| dtype.is_native_byteorder() != Some(false)) {
+            Some((number, _)) => restride::CopyPlan::with_dtype(&src, &dst, number),
+            None => restride::CopyPlan::with_item_size(&src, &dst, dtype.itemsize()),
+        };
+        Ok(Self { plan: plan.or_raise()?, src, dst, dtype: dtype.unbind() })
+    }
+
+    fn __call__(&self, src_buffers: &Bound<'_, PyAny>, dst_buffers: &Bound<'_, PyAny>) -> PyResult<()> {
+        let (py, dtype) = (src_buffers.py(), self.dtype.bind(src_buffers.py()));
+        let (src, dst) = (listed(src_buffers, "src_buffers", false)?, listed(dst_buffers, "dst_buffers", true)?);
+        let mut src = Buffers::new(src, "src_buffers", &self.src, dtype, false)?;
+        let mut dst = Buffers::new(dst, "dst_buffers", &self.dst, dtype, true)?;
+        src.separate_from(dst.arrays())?;
+        let size = dst.size();
+        // SAFETY: the destination's buffers are to be written, and do not overlap the source's.
+        let (from, mut to) = (src.bytes(), unsafe { dst.bytes_mut() });
+        detached(py, size, || self.plan.run_bytes(&from, &mut to))?;
+        dst.write_back()
+    }
+
+    /// Return the copy as a standalone kernel in the language `target`, which is "c".
+    ///
+    /// It is `void name(const T *src0, ..., T *dst0, ...)`, with one pointer per buffer. With `dynamic`, the extents of
+    /// all axes that are not `sep` or `vec` on either side follow as `ptrdiff_t`, so that it serves every size.
+    #[pyo3(signature = (target, name = "copy", *, dynamic = false))]
+    fn source(&self, target: &str, name: &str, dynamic: bool) -> PyResult<String> {
+        let extents = if dynamic { Extents::Dynamic } else { Extents::Fixed };
+        self.plan.source(target.parse().or_raise()?, name, extents).or_raise()
+    }
+
+    fn __str__(&self) -> String {
+        self.plan.to_string()
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        Ok(format!("CopyPlan({:?}, {:?}, {})", self.src, self.dst, self.dtype.bind(py).repr()?))
+    }
+}

@@ -1,0 +1,180 @@
+//! Runs a recipe over contiguous elements, as a chain of simple loops.
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+
+use super::numbers::{BFloat, Bool, Source, Sticky};
+use super::{Action, Factor, Recipe};
+use crate::copy::isa::{AnyIsa, Isa, with_isa};
+use crate::dtype::{DType, Encoding};
+
+/// The most bytes that the elements of one call take up, at any point of the chain.
+const BUFFER_BYTES: usize = 1024;
+
+#[repr(align(64))]
+struct Buffer {
+    _bytes: [u8; BUFFER_BYTES],
+}
+
+pub(in crate::copy) struct Converter {
+    links: Vec<Box<dyn Link>>,
+    /// The bytes of an element before and after.
+    pub from_size: usize,
+    pub to_size: usize,
+    /// The most elements in one call.
+    pub batch: usize,
+}
+
+impl Converter {
+    /// The recipe is more than a move.
+    pub fn new(isa: AnyIsa, recipe: &Recipe) -> Self {
+        let Recipe { from, to, work, action } = *recipe;
+        let mut links = Vec::new();
+        with_isa!(isa, |isa| {
+            links.extend(swap(isa, from));
+            cast(isa, from.dtype, work, &mut links);
+            links.extend(action.map(|action| act(isa, action, work)));
+            if work != to.dtype {
+                cast(isa, work, to.dtype, &mut links);
+            }
+            links.extend(swap(isa, to));
+        });
+        let widest = [from.dtype, work, to.dtype].map(|dtype| if dtype == DType::F16 { 4 } else { dtype.size() });
+        let batch = crate::copy::tuning::knob("BATCH", BUFFER_BYTES) / widest.into_iter().max().unwrap_or(1);
+        Self { links, from_size: from.dtype.size(), to_size: to.dtype.size(), batch }
+    }
+
+    /// # Safety
+    /// `count` is at most `batch`. That many elements are readable at `from` and writable at `to`, without overlap.
+    #[inline(always)]
+    pub unsafe fn run(&self, mut from: *const u8, to: *mut u8, count: usize, factor: &Factor) {
+        let mut buffers = MaybeUninit::<[Buffer; 2]>::uninit();
+        for (index, link) in self.links.iter().enumerate() {
+            let between = buffers.as_mut_ptr().cast::<Buffer>().wrapping_add(index % 2).cast();
+            let next = if index + 1 == self.links.len() { to } else { between };
+            // SAFETY: the caller's promise; a buffer holds a batch, and each link reads what the one before wrote.
+            unsafe { link.run(from, next, count, factor) };
+            from = next;
+        }
+    }
+}
+
+trait Link: Send + Sync {
+    /// # Safety
+    /// `count` elements of the link's types are readable at `from` and writable at `to`, without overlap.
+    unsafe fn run(&self, from: *const u8, to: *mut u8, count: usize, factor: &Factor);
+}
+
+/// Applies `map` to each of the `PARTS` values in every element. Any bytes are a value of `S`.
+struct Map<I, S, F, const PARTS: usize>(I, F, PhantomData<fn(S)>);
+
+fn map<const PARTS: usize, S: Copy + 'static, D>(
+    isa: impl Isa,
+    map: impl Fn(S, &Factor) -> D + Send + Sync + 'static,
+) -> Box<dyn Link> {
+    Box::new(Map::<_, S, _, PARTS>(isa, map, PhantomData))
+}
+
+impl<I: Isa, S, D, F: Fn(S, &Factor) -> D + Send + Sync, const PARTS: usize> Link for Map<I, S, F, PARTS> {
+    unsafe fn run(&self, from: *const u8, to: *mut u8, count: usize, factor: &Factor) {
+        self.0.enable(
+            #[inline(always)]
+            move || {
+                let (from, to, factor) = (from.cast::<S>(), to.cast::<D>(), *factor);
+                for index in 0..count * PARTS {
+                    // SAFETY: the caller's promise.
+                    unsafe { to.add(index).write_unaligned(self.1(from.add(index).read_unaligned(), &factor)) }
+                }
+            },
+        );
+    }
+}
+
+/// Between `f16` and `f32`, which takes instructions of its own.
+struct Halves<I, const WIDENS: bool>(I);
+
+impl<I: Isa, const WIDENS: bool> Link for Halves<I, WIDENS> {
+    unsafe fn run(&self, from: *const u8, to: *mut u8, count: usize, _: &Factor) {
+        // SAFETY: the caller's promise.
+        unsafe { if WIDENS { self.0.widen_halves(from, to, count) } else { self.0.narrow_to_halves(from, to, count) } }
+    }
+}
+
+/// Evaluates `$body` with `$number` as the type of an element. `$half` stands in for `f16`.
+macro_rules! with_number {
+    ($dtype:expr, $half:ty, |$number:ident| $body:expr) => {
+        with_number!(
+            $dtype, $number, $body, Bool => Bool, I8 => i8, I16 => i16, I32 => i32, I64 => i64, U8 => u8, U16 => u16,
+            U32 => u32, U64 => u64, F16 => $half, BF16 => BFloat, F32 => f32, F64 => f64, Complex64 => [f32; 2],
+            Complex128 => [f64; 2]
+        )
+    };
+    ($dtype:expr, $number:ident, $body:expr, $($variant:ident => $type:ty),+) => {
+        match $dtype {
+            $(DType::$variant => {
+                type $number = $type;
+                $body
+            })+
+        }
+    };
+}
+
+fn cast<I: Isa>(isa: I, from: DType, to: DType, links: &mut Vec<Box<dyn Link>>) {
+    if from == to && to != DType::Bool {
+        return;
+    }
+    if from == DType::F16 {
+        links.push(Box::new(Halves::<I, true>(isa)));
+    }
+    if ![from, to].iter().all(|dtype| matches!(dtype, DType::F16 | DType::F32)) {
+        links.push(with_number!(from, f32, |S| with_number!(to, Sticky, |D| {
+            map::<1, S, D>(
+                isa,
+                #[inline(always)]
+                |value, _| Source::cast(value),
+            )
+        })));
+    }
+    if to == DType::F16 {
+        links.push(Box::new(Halves::<I, false>(isa)));
+    }
+}
+
+fn swap(isa: impl Isa, encoding: Encoding) -> Option<Box<dyn Link>> {
+    encoding.swapped.then(|| match (encoding.dtype.size(), encoding.dtype.part_size()) {
+        (2, _) => map::<1, u16, _>(isa, |value, _| value.swap_bytes()),
+        (4, _) => map::<1, u32, _>(isa, |value, _| value.swap_bytes()),
+        (8, 4) => map::<2, u32, _>(isa, |value, _| value.swap_bytes()),
+        (8, _) => map::<1, u64, _>(isa, |value, _| value.swap_bytes()),
+        _ => map::<2, u64, _>(isa, |value, _| value.swap_bytes()),
+    })
+}
+
+fn act(isa: impl Isa, action: Action, work: DType) -> Box<dyn Link> {
+    macro_rules! on_complex {
+        ($real:ty) => {
+            match action {
+                Action::Conjugate => map::<1, [$real; 2], _>(isa, |[re, im], _| {
+                    [(re, 0.0), (im, -0.0 as $real)].map(|(part, sign)| part.to_bits() ^ sign.to_bits())
+                }),
+                Action::Scale => {
+                    map::<1, [$real; 2], _>(isa, |[re, im], by| [re * by.along[0] as $real, im * by.along[1] as $real])
+                }
+                Action::Rotate => map::<1, [$real; 2], _>(isa, |[re, im], by| {
+                    let [along, across] = [by.along, by.across].map(|pair| pair.map(|part| part as $real));
+                    [re * along[0] + im * across[0], im * along[1] + re * across[1]]
+                }),
+            }
+        };
+    }
+    match (work, work.size()) {
+        (DType::Complex64, _) => on_complex!(f32),
+        (DType::Complex128, _) => on_complex!(f64),
+        (DType::F32, _) => map::<1, f32, _>(isa, |value, by| value * by.along[0] as f32),
+        (DType::F64, _) => map::<1, f64, _>(isa, |value, by| value * by.along[0]),
+        (_, 1) => map::<1, u8, _>(isa, |value, by| value.wrapping_mul(by.integer as u8)),
+        (_, 2) => map::<1, u16, _>(isa, |value, by| value.wrapping_mul(by.integer as u16)),
+        (_, 4) => map::<1, u32, _>(isa, |value, by| value.wrapping_mul(by.integer as u32)),
+        _ => map::<1, u64, _>(isa, |value, by| value.wrapping_mul(by.integer)),
+    }
+}

@@ -1,0 +1,163 @@
+//! Permutes within an array's own memory.
+//!
+//! A permutation that is its own inverse, such as a square transpose, [`swaps`] pairs of tiles. Any other takes the
+//! [`steps`] of a factorisation: [`chunks`] are rearranged one by one, and large pieces of them go round their [`cycles`].
+
+mod chunks;
+mod cycles;
+mod steps;
+mod swaps;
+#[cfg(test)]
+mod tests;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::isa::LINE;
+use super::method::threads_for;
+use super::problem::{CopyNest, copy_nest};
+use crate::error::{Result, Tuple, error};
+use crate::layout::{AxisIndex, Geometry, Order, ViewMut};
+use crate::threads::on_threads;
+use steps::Steps;
+use swaps::Swaps;
+
+/// A smaller array is allowed as much scratch as one of this size.
+const LARGE_BYTES: usize = 32 << 20;
+
+impl<T> ViewMut<'_, T> {
+    /// Moves the elements within their own memory, and returns a C-ordered view whose axis `i` is axis `axes[i]` of this
+    /// one.
+    ///
+    /// The elements must fill their memory, with the axes in any order and none reversed. The scratch is under 2% of the
+    /// array, or of 32 MiB if that is more.
+    ///
+    /// ```
+    /// use restride::{Layout, ViewMut};
+    /// let mut data = [1, 2, 3, 4, 5, 6];
+    /// let turned = ViewMut::new(&mut data, &Layout::new(&[2, 3], "c,c")?)?.permute_inplace(&[1, 0])?;
+    /// assert_eq!(turned.shape(), [3, 2]);
+    /// assert_eq!(data, [1, 4, 2, 5, 3, 6]);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    pub fn permute_inplace(self, axes: &[impl AxisIndex]) -> Result<Self> {
+        let (before, item_size) = (&self.place.geometry, self.place.item_size);
+        let packed = Geometry::contiguous(before.shape(), Order::C, item_size)?;
+        let is_dense = before.is_empty()
+            || item_size == 0
+            || (before.is_plain() && before.origin() == 0 && before.span(item_size) == packed.span(item_size));
+        if !is_dense {
+            let (shape, strides) = (Tuple(before.shape()), Tuple(before.strides()));
+            return Err(error!(
+                Value,
+                "only a contiguous array is permuted in place, not shape {shape} with byte strides {strides}"
+            ));
+        }
+        let mut view = self.permuted(axes)?;
+        let after = Geometry::contiguous(view.shape(), Order::C, item_size)?;
+        if after.span(item_size) > 0 {
+            let nest = copy_nest(&view.place.geometry, &after, item_size)?;
+            // SAFETY: the view borrows its elements exclusively, and both sides of the nest are just those bytes.
+            unsafe {
+                rearrange(view.place.origin, &nest, Budget::new(nest.len().max(LARGE_BYTES), threads_for(nest.len())))
+            }?;
+        }
+        view.place.geometry = after;
+        Ok(view)
+    }
+}
+
+/// Permutes an array within its own memory, and leaves it in C order with the permuted shape.
+///
+/// It must be contiguous; [`ViewMut::permute_inplace`] has the details.
+///
+/// ```
+/// let mut matrix = ndarray::array![[1, 2, 3], [4, 5, 6]];
+/// restride::permute_inplace(&mut matrix, &[1, 0])?;
+/// assert_eq!((matrix.dim(), matrix.as_slice()), ((3, 2), Some(&[1, 4, 2, 5, 3, 6][..])));
+/// # Ok::<(), restride::Error>(())
+/// ```
+#[cfg(feature = "ndarray")]
+pub fn permute_inplace<T: crate::Element, D: ndarray::Dimension>(
+    array: &mut ndarray::Array<T, D>,
+    axes: &[impl AxisIndex],
+) -> Result<()> {
+    let mut shape = array.raw_dim();
+    shape.slice_mut().copy_from_slice(ViewMut::from(&mut *array).permute_inplace(axes)?.shape());
+    let stand_in = ndarray::Array::from_elem(D::zeros(shape.ndim()), T::zeroed());
+    let (mut data, first) = std::mem::replace(array, stand_in).into_raw_vec_and_offset();
+    // An array that was sliced in place owns more than its elements.
+    data.drain(..first.unwrap_or(0));
+    data.truncate(shape.size());
+    *array = ndarray::Array::from_shape_vec(shape, data).map_err(|cause| error!(Value, "{cause}"))?;
+    Ok(())
+}
+
+/// The bytes that may be spent. With the marks of the cycles, they stay under 2% of the array.
+#[derive(Clone, Copy)]
+struct Budget {
+    /// On the buffers of all threads together.
+    buffers: usize,
+    /// On what is left over when an axis is cut, for each of two axes.
+    rim: usize,
+    threads: usize,
+}
+
+impl Budget {
+    fn new(bytes: usize, threads: usize) -> Self {
+        Self { buffers: bytes / 128, rim: bytes / 400, threads }
+    }
+
+    /// The largest buffer that leaves room for a second thread's.
+    fn buffer(self) -> usize {
+        self.buffers / self.threads.min(2)
+    }
+}
+
+/// All memory is allocated before any element moves.
+///
+/// # Safety
+/// Each side of the nest covers the bytes from `data` without gaps, and they are the caller's alone.
+unsafe fn rearrange(data: *mut u8, nest: &CopyNest, budget: Budget) -> Result<()> {
+    if nest.pieces().1.is_empty() {
+        return Ok(());
+    }
+    let swaps = Swaps::new(nest, budget);
+    let stages = if swaps.is_some() { Vec::new() } else { Steps::for_nest(nest, budget) };
+    let rim_bytes = stages.iter().map(Steps::rim_bytes).max().unwrap_or(0);
+    let needs = stages.iter().map(Steps::buffer_bytes).chain(swaps.iter().map(Swaps::buffer_bytes));
+    let buffer_bytes = needs.max().unwrap_or(0).next_multiple_of(LINE).max(LINE);
+    let threads = budget.threads.min((budget.buffers + 2 * LINE) / buffer_bytes).max(1);
+    let mut memory = crate::memory::reserve::<u8>(LINE + threads * buffer_bytes + rim_bytes)?;
+    let buffers = memory.as_mut_ptr().wrapping_add(memory.as_ptr().addr().wrapping_neg() % LINE);
+    let crew = Crew { data, buffers, buffer_bytes, threads };
+    // SAFETY: the caller's promise, and the memory has a buffer for each thread, followed by room for the rim.
+    unsafe {
+        swaps.iter().for_each(|swaps| swaps.run(&crew));
+        stages.iter().for_each(|steps| steps.run(&crew, buffers.add(threads * buffer_bytes)));
+    }
+    Ok(())
+}
+
+/// The array, and the threads that work on it.
+struct Crew {
+    data: *mut u8,
+    buffers: *mut u8,
+    buffer_bytes: usize,
+    threads: usize,
+}
+
+// SAFETY: each thread gets a buffer of its own, and the jobs keep the threads to different bytes of the array.
+unsafe impl Sync for Crew {}
+
+impl Crew {
+    /// Calls `work` with the array, a thread's buffer and each number below `jobs`. Jobs start in rising order.
+    fn share(&self, jobs: usize, work: impl Fn(*mut u8, *mut u8, usize) + Sync) {
+        let (started, taken) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        on_threads(self.threads.min(jobs), &|| {
+            let Self { data, buffers, buffer_bytes, .. } = *self;
+            let buffer = buffers.wrapping_add(buffer_bytes * started.fetch_add(1, Ordering::Relaxed));
+            let next = || Some(taken.fetch_add(1, Ordering::Relaxed)).filter(|&job| job < jobs);
+            std::iter::from_fn(next).for_each(|job| work(data, buffer, job));
+        });
+    }
+}

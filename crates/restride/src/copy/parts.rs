@@ -1,0 +1,175 @@
+//! Cuts a copy between split axes into parts that loops can describe.
+//!
+//! Along one axis, indices fall into *spans*: whole blocks, a ragged end, padding. A *part* takes one span of every axis.
+
+use std::ops::Range;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::problem::{CopyNest, DST, SRC};
+use crate::error::{Result, Tuple, error};
+use crate::layout::{AxisMap, Geometry};
+use crate::nest::{Loop, Nest};
+
+const MAX_PARTS: usize = 1 << 16;
+/// The most bytes that all joints of a part hold together.
+const JOINT_BYTES: usize = 4096;
+/// Indices this far apart in the destination are in different runs of it.
+const APART_BYTES: isize = 256;
+
+/// A short range of an axis that is moved all at once, since its blocks do not line up or one side pads it.
+///
+/// It starts on a block of both sides, and ends on one of the destination.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Joint {
+    pub maps: [AxisMap; 2],
+    /// How many indices to read. Those beyond `written` are the source's padding, which lets kernels take whole vectors.
+    pub read: usize,
+    /// How many to write. Those beyond `read` are the destination's padding.
+    pub written: usize,
+}
+
+/// Elements to copy or to clear. Its loops step from element to element.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Part {
+    pub start: [isize; 2],
+    pub loops: SmallVec<[Loop<2>; 4]>,
+    pub joints: Vec<Joint>,
+    pub is_padding: bool,
+}
+
+impl Part {
+    /// The loops, with the bytes of an element as one more.
+    pub fn nest(&self, item_size: usize) -> CopyNest {
+        let mut nest = Nest::reduced(self.loops.iter().copied().chain([Loop { extent: item_size, strides: [1, 1] }]));
+        nest.start = [DST, SRC].map(|side| nest.start[side] + self.start[side]);
+        nest
+    }
+
+    fn at(maps: [AxisMap; 2], first: usize) -> Self {
+        Self { start: maps.map(|map| map.offset(first)), ..Self::default() }
+    }
+
+    fn crossed_with(&self, other: &Self) -> Self {
+        Self {
+            start: [DST, SRC].map(|side| self.start[side] + other.start[side]),
+            loops: self.loops.iter().chain(&other.loops).copied().collect(),
+            joints: [&self.joints[..], &other.joints].concat(),
+            is_padding: self.is_padding || other.is_padding,
+        }
+    }
+}
+
+/// The parts that copy the given indices, and clear the destination's padding where they reach the end of an axis.
+///
+/// `sides` have one shape, and no range is empty.
+pub(super) fn parts(sides: [&Geometry; 2], ranges: &[Range<usize>], item_size: usize) -> Result<Vec<Part>> {
+    let shape = sides[DST].shape();
+    let mut room = JOINT_BYTES / item_size;
+    let mut count = 1;
+    let mut axes = Vec::new();
+    // The last axes have the innermost blocks, so their joints matter most.
+    for (axis, range) in ranges.iter().enumerate().rev() {
+        let spans = spans_with_joints(sides.map(|side| side.map(axis)), range.clone(), shape[axis], room);
+        room /=
+            spans.iter().flat_map(|span| &span.joints).map(|joint| joint.read.max(joint.written)).max().unwrap_or(1);
+        count *= spans.len();
+        if count > MAX_PARTS {
+            return Err(error!(
+                Value,
+                "blocks cut shape {} into over {MAX_PARTS} parts of different form; use fewer ragged blocks, or sizes that divide each other",
+                Tuple(shape)
+            ));
+        }
+        axes.push(spans);
+    }
+    Ok(cross(axes))
+}
+
+/// The parts that copy a box, given the maps and the extent of each axis. They have no joints and no padding.
+pub(super) fn box_parts(axes: impl Iterator<Item = ([AxisMap; 2], usize)>) -> Vec<Part> {
+    cross(axes.map(|(maps, extent)| spans(maps, 0..extent)))
+}
+
+fn cross(axes: impl IntoIterator<Item = Vec<Part>>) -> Vec<Part> {
+    axes.into_iter().fold(vec![Part::default()], |parts, spans| {
+        parts.iter().flat_map(|part| spans.iter().map(|span| part.crossed_with(span))).collect()
+    })
+}
+
+/// A joint holds at most `room` indices.
+fn spans_with_joints(maps: [AxisMap; 2], range: Range<usize>, extent: usize, room: usize) -> Vec<Part> {
+    let period = period(maps);
+    let interleaves = maps.iter().all(|map| map.block < period);
+    let joint = |first: usize, read: usize, written: usize| {
+        (read.max(written) <= room && written.is_multiple_of(maps[DST].block))
+            .then(|| Part { joints: vec![Joint { maps, read, written }], ..Part::at(maps, first) })
+    };
+    let [head, body, tail] = thirds(range.clone(), period);
+    let mut found = spans(maps, head);
+    match joint(body.start, period, period).filter(|_| interleaves && !body.is_empty()) {
+        Some(part) => found.push(Part { loops: smallvec![steps(maps, body.len() / period, period)], ..part }),
+        None => found.extend(spans(maps, body)),
+    }
+
+    let [dst_padding, src_padding] =
+        maps.map(|map| if range.end == extent { extent.next_multiple_of(map.block) - extent } else { 0 });
+    let last = match tail.len() {
+        0 => None,
+        len if dst_padding > 0 || interleaves => joint(tail.start, len, len + dst_padding),
+        len if src_padding > 0 && maps[DST].block == 1 && maps[DST].stride >= APART_BYTES => {
+            joint(tail.start, len + src_padding, len)
+        }
+        _ => None,
+    };
+    if let Some(part) = last {
+        found.push(part);
+        return found;
+    }
+    found.extend(spans(maps, tail));
+    if dst_padding > 0 {
+        let (start, along) = (maps[DST].offset(extent), Loop { extent: dst_padding, strides: [maps[DST].inner, 0] });
+        found.push(Part { start: [start, 0], loops: smallvec![along], joints: Vec::new(), is_padding: true });
+    }
+    found
+}
+
+/// Spans that cover `range`. It gives up, with some more than [`MAX_PARTS`], if there would be more.
+fn spans(maps: [AxisMap; 2], range: Range<usize>) -> Vec<Part> {
+    let (small, large) = (maps[DST].block.min(maps[SRC].block), maps[DST].block.max(maps[SRC].block));
+    let period = period(maps);
+    let [head, body, tail] = thirds(range, period);
+    let first_period = body.start..body.start + period.min(body.len());
+    let mut found = Vec::new();
+    for (mut rest, periods) in [(head, 1), (first_period, body.len() / period), (tail, 1)] {
+        while !rest.is_empty() && found.len() <= MAX_PARTS {
+            let end = rest.end.min((rest.start / large + 1).saturating_mul(large));
+            for own in thirds(rest.start..end, small).into_iter().filter(|own| !own.is_empty()) {
+                let digits = [(own.len().min(small), 1), (own.len() / small, small), (periods, period)];
+                let loops =
+                    digits.into_iter().filter(|&(count, _)| count > 1).map(|(count, step)| steps(maps, count, step));
+                found.push(Part { loops: loops.collect(), ..Part::at(maps, own.start) });
+            }
+            rest.start = end;
+        }
+    }
+    found
+}
+
+/// A loop of `count` steps, each of `step` indices. On each side they are whole blocks, or stay inside one.
+fn steps(maps: [AxisMap; 2], count: usize, step: usize) -> Loop<2> {
+    Loop { extent: count, strides: maps.map(|map| if count > 1 { map.offset(step) } else { 0 }) }
+}
+
+/// After this many indices, blocks start on both sides at once.
+fn period(maps: [AxisMap; 2]) -> usize {
+    let (dst, src) = (maps[DST].block, maps[SRC].block);
+    (dst / num_integer::gcd(dst, src)).saturating_mul(src)
+}
+
+/// What comes before the first multiple of `unit`, the whole units, and the rest.
+fn thirds(Range { start, end }: Range<usize>, unit: usize) -> [Range<usize>; 3] {
+    let first = start.checked_next_multiple_of(unit).map_or(end, |first| first.min(end));
+    let last = end - (end - first) % unit;
+    [start..first, first..last, last..end]
+}

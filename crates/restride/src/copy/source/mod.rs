@@ -1,0 +1,65 @@
+//! Writes a copy out as a standalone kernel.
+//!
+//! [`kernel`] describes its loops and offsets in [`term`]s, which are numbers where the extents are fixed and formulas
+//! where they are arguments. A target, such as [`c`], prints that.
+
+mod c;
+mod kernel;
+mod names;
+mod term;
+
+use std::str::FromStr;
+
+use crate::dtype::DType;
+use crate::error::{Error, Result, error};
+use crate::layout::Layout;
+use kernel::Kernel;
+
+/// The language of a generated kernel.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Target {
+    /// C99.
+    C,
+}
+
+impl FromStr for Target {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.trim() {
+            "c" | "C" => Ok(Self::C),
+            _ => Err(error!(Value, "the only target is c, not {text:?}")),
+        }
+    }
+}
+
+/// When a generated kernel learns the array's shape.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
+#[non_exhaustive]
+pub enum Extents {
+    /// It is compiled in.
+    #[default]
+    Fixed,
+    /// The extents of all axes that are not `sep` or `vec` on either side follow the pointers, as arguments.
+    Dynamic,
+}
+
+/// What a kernel moves.
+#[derive(Clone, Copy)]
+pub(super) struct Item {
+    pub size: usize,
+    pub dtype: Option<DType>,
+}
+
+/// `sides` are the destination and the source, and have one shape.
+pub(super) fn emit(sides: [&Layout; 2], item: Item, target: Target, name: &str, extents: Extents) -> Result<String> {
+    names::check(name)?;
+    if item.size == 0 {
+        return Err(error!(Type, "C has no type for elements of 0 bytes"));
+    }
+    let kernel = Kernel::new(sides, item.size, extents);
+    Ok(match target {
+        Target::C => c::print(&kernel, item, name),
+    })
+}

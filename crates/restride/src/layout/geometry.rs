@@ -1,0 +1,199 @@
+//! The arithmetic behind a layout or a view: from an index to an offset.
+
+use super::axes::check_rank;
+use super::{Order, PerAxis};
+use crate::error::{Result, Tuple, error};
+
+/// How the indices along one axis turn into offsets.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct AxisMap {
+    /// The indices in a block: 1 if the axis is not split. A vector of 3 is one block of 4.
+    pub block: usize,
+    /// From one index of a block to the next.
+    pub inner: isize,
+    /// From one block to the next.
+    pub stride: isize,
+}
+
+impl AxisMap {
+    pub fn linear(stride: isize) -> Self {
+        Self { block: 1, inner: 0, stride }
+    }
+
+    pub fn offset(self, index: usize) -> isize {
+        (index / self.block) as isize * self.stride + (index % self.block) as isize * self.inner
+    }
+
+    /// The extent and the stride within a block, then those of the blocks, padding included.
+    pub fn digits(self, extent: usize) -> [(usize, isize); 2] {
+        [(self.block, self.inner), (extent.div_ceil(self.block), self.stride)]
+    }
+}
+
+/// A shape, and a map for each axis. Offsets count bytes, except in a [`Layout`](super::Layout).
+///
+/// The constructors ensure that the product of the non-zero extents, and the span, fit in `isize`.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Geometry {
+    shape: PerAxis<usize>,
+    strides: PerAxis<isize>,
+    /// The `block` and `inner` of each axis. Empty if no axis is split.
+    blocks: Vec<(usize, isize)>,
+    /// Separate buffers are reckoned to lie this far apart, which makes a `sep` axis one more stride. It is a power of
+    /// two above twice a buffer's size, or 0 if there is only one.
+    pitch: usize,
+}
+
+impl Geometry {
+    pub fn contiguous(shape: &[usize], order: Order, item_size: usize) -> Result<Self> {
+        check_size(shape, item_size)?;
+        let mut strides = PerAxis::from_elem(0, shape.len());
+        let mut running = item_size as isize;
+        for level in 0..shape.len() {
+            let axis = if order == Order::F { level } else { shape.len() - 1 - level };
+            strides[axis] = running;
+            running *= shape[axis].max(1) as isize;
+        }
+        Ok(Self::unchecked(shape, strides))
+    }
+
+    pub fn strided(shape: &[usize], strides: &[isize], item_size: usize) -> Result<Self> {
+        if shape.len() != strides.len() {
+            return Err(error!(Value, "shape {} needs {} strides, not {}", Tuple(shape), shape.len(), Tuple(strides)));
+        }
+        Self::unchecked(shape, PerAxis::from_slice(strides)).checked(item_size)
+    }
+
+    pub fn from_maps(shape: &[usize], maps: &[AxisMap], pitch: usize, item_size: usize) -> Result<Self> {
+        let mut geometry = Self { pitch, ..Self::unchecked(shape, maps.iter().map(|map| map.stride).collect()) };
+        if maps.iter().any(|map| map.block > 1) {
+            geometry.blocks = maps.iter().map(|map| (map.block, if map.block > 1 { map.inner } else { 0 })).collect();
+        }
+        geometry.checked(item_size)
+    }
+
+    /// The caller has checked the span, and leaves the rank and the size to [`check_size`].
+    pub(super) fn unchecked(shape: &[usize], strides: PerAxis<isize>) -> Self {
+        Self { shape: PerAxis::from_slice(shape), strides, blocks: Vec::new(), pitch: 0 }
+    }
+
+    #[inline]
+    fn checked(self, item_size: usize) -> Result<Self> {
+        check_size(&self.shape, item_size)?;
+        let span = self.long_digits().try_fold(item_size, |span, (extent, stride)| {
+            span.checked_add(stride.unsigned_abs().checked_mul(extent - 1)?)
+        });
+        if span.is_none_or(|span| span > isize::MAX as usize) {
+            let (shape, strides) = (Tuple(&self.shape), Tuple(&self.strides));
+            return Err(error!(Value, "shape {shape} with strides {strides} overflows the address space"));
+        }
+        Ok(self)
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    pub fn strides(&self) -> &[isize] {
+        &self.strides
+    }
+
+    pub fn pitch(&self) -> usize {
+        self.pitch
+    }
+
+    pub fn map(&self, axis: usize) -> AxisMap {
+        let (block, inner) = self.blocks.get(axis).copied().unwrap_or((1, 0));
+        AxisMap { block, inner, stride: self.strides[axis] }
+    }
+
+    /// Whether [`Self::strides`] tell all: there is one buffer, and no axis is split.
+    pub fn is_plain(&self) -> bool {
+        self.blocks.is_empty() && self.pitch == 0
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.shape.contains(&0)
+    }
+
+    /// `axes` is a permutation.
+    pub fn permuted(&self, axes: &[usize]) -> Self {
+        Self {
+            shape: axes.iter().map(|&axis| self.shape[axis]).collect(),
+            strides: axes.iter().map(|&axis| self.strides[axis]).collect(),
+            blocks: if self.blocks.is_empty() { Vec::new() } else { axes.iter().map(|&at| self.blocks[at]).collect() },
+            pitch: self.pitch,
+        }
+    }
+
+    /// Repeats axes of extent 1, and adds or drops leading ones, as `numpy.copyto` does.
+    pub fn broadcast(&self, shape: &[usize], item_size: usize) -> Result<Self> {
+        check_rank(shape.len())?;
+        let mut maps = PerAxis::from_elem(AxisMap::linear(0), shape.len());
+        for (axis, &extent) in self.shape.iter().enumerate().filter(|&(_, &extent)| extent != 1) {
+            match (axis + shape.len()).checked_sub(self.shape.len()) {
+                Some(place) if shape[place] == extent => maps[place] = self.map(axis),
+                _ => {
+                    let (from, to) = (Tuple(&self.shape), Tuple(shape));
+                    return Err(error!(Value, "cannot broadcast an array of shape {from} to shape {to}"));
+                }
+            }
+        }
+        Self::from_maps(shape, &maps, self.pitch, item_size)
+    }
+
+    /// The distance from the start of the lowest element to the end of the highest, padding included.
+    pub fn span(&self, item_size: usize) -> usize {
+        if self.is_empty() {
+            return 0;
+        }
+        item_size + self.long_digits().map(|(extent, stride)| (extent - 1) * stride.unsigned_abs()).sum::<usize>()
+    }
+
+    /// Where the element at index zero lies in the span.
+    pub fn origin(&self) -> usize {
+        if self.is_empty() {
+            return 0;
+        }
+        self.long_digits().map(|(extent, stride)| (extent - 1) * stride.min(0).unsigned_abs()).sum()
+    }
+
+    /// Refuses a destination unless each stride steps over everything that the smaller ones reach.
+    pub fn check_no_overlap(&self, item_size: usize) -> Result<()> {
+        if self.is_empty() {
+            return Ok(());
+        }
+        let mut axes: PerAxis<_> = self.long_digits().map(|(extent, stride)| (stride.unsigned_abs(), extent)).collect();
+        axes.sort_unstable();
+        let mut reach = item_size;
+        for (stride, extent) in axes {
+            if stride < reach {
+                let shape = Tuple(&self.shape);
+                return Err(error!(
+                    Value,
+                    "the destination's elements may overlap: in shape {shape}, a stride of {stride} bytes does not step over the {reach} inside it"
+                ));
+            }
+            reach += stride * (extent - 1);
+        }
+        Ok(())
+    }
+
+    /// The [digits](AxisMap::digits) of all axes that have more than one value.
+    #[inline]
+    fn long_digits(&self) -> impl Iterator<Item = (usize, isize)> {
+        let count = |axis: usize, extent: usize| self.blocks.get(axis).map_or(extent, |own| extent.div_ceil(own.0));
+        let outer = self.shape.iter().zip(&self.strides).enumerate();
+        let outer = outer.map(move |(axis, (&extent, &stride))| (count(axis, extent), stride));
+        outer.chain(self.blocks.iter().copied()).filter(|&(extent, _)| extent > 1)
+    }
+}
+
+pub(crate) fn check_size(shape: &[usize], item_size: usize) -> Result<()> {
+    check_rank(shape.len())?;
+    let size = shape.iter().try_fold(item_size.max(1), |size, &extent| size.checked_mul(extent.max(1)));
+    if size.is_none_or(|size| size > isize::MAX as usize) {
+        return Err(error!(Value, "the size of an array of shape {} overflows the address space", Tuple(shape)));
+    }
+    Ok(())
+}

@@ -5,9 +5,8 @@ import pytest
 from conftest import ROOT
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/copies.md", "docs/devices.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/copies.md", "docs/layouts.md", "docs/devices.md"])
 def test_python_examples_run(page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert examples
-    for example in examples:
-        exec(example, {})
+    exec("".join(examples), {})

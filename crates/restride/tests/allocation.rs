@@ -3,21 +3,28 @@
 use std::alloc::{GlobalAlloc, Layout as Request, System};
 use std::cell::Cell;
 
-use restride::{CopyPlan, Layout, Order, View, ViewMut};
+use restride::{Conversion, CopyPlan, Layout, Order, View, ViewMut};
 
 struct Counting;
 
-thread_local!(static ALLOCATED: Cell<usize> = const { Cell::new(0) });
+thread_local! {
+    static ALLOCATED: Cell<usize> = const { Cell::new(0) };
+    static HELD: Cell<isize> = const { Cell::new(0) };
+    static PEAK: Cell<isize> = const { Cell::new(0) };
+}
 
 // SAFETY: everything is passed on to the system's allocator.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, request: Request) -> *mut u8 {
         ALLOCATED.set(ALLOCATED.get() + request.size());
+        HELD.set(HELD.get() + request.size() as isize);
+        PEAK.set(PEAK.get().max(HELD.get()));
         // SAFETY: the caller's promise.
         unsafe { System.alloc(request) }
     }
 
     unsafe fn dealloc(&self, address: *mut u8, request: Request) {
+        HELD.set(HELD.get() - request.size() as isize);
         // SAFETY: the caller's promise.
         unsafe { System.dealloc(address, request) }
     }
@@ -30,6 +37,13 @@ fn allocated_by(work: impl FnOnce()) -> usize {
     let before = ALLOCATED.get();
     work();
     ALLOCATED.get() - before
+}
+
+fn peak_of(work: impl FnOnce()) -> usize {
+    let before = HELD.get();
+    PEAK.set(before);
+    work();
+    (PEAK.get() - before) as usize
 }
 
 #[test]
@@ -69,5 +83,37 @@ fn a_first_copy_allocates_under_4_mib_and_a_repeat_nothing() {
                 assert_eq!(allocated_by(|| plan.run(&src, &mut dst).unwrap()), 0, "{shape:?}");
             });
         });
+    }
+}
+
+#[test]
+fn repeated_tagged_and_converting_copies_allocate_nothing_large() {
+    restride::set_num_threads(1).unwrap();
+    let shape = [700_001, 3];
+    for (from, to) in [("c,sep", "c,vec"), ("c,vec", "c,sep"), ("c(block=6),c", "c(block=8),c")] {
+        let [from, to] = [from, to].map(|tags| Layout::new(&shape, tags).unwrap());
+        let [src, mut dst] = [&from, &to].map(|layout| vec![vec![1f32; layout.buffer_len()]; layout.buffer_count()]);
+        let plan = CopyPlan::new::<f32>(&from, &to).unwrap();
+        assert!(allocated_by(|| plan.run_buffers(&src, &mut dst).unwrap()) < 4 << 20);
+        assert_eq!(allocated_by(|| plan.run_buffers(&src, &mut dst).unwrap()), 0, "{from} to {to}");
+
+        let mut convert = |scale: f64| {
+            let (src, dst) = (View::from_buffers(&src, &from).unwrap(), ViewMut::from_buffers(&mut dst, &to).unwrap());
+            restride::convert::<f32, f32>(src, dst, Conversion::new().scale(scale)).unwrap();
+        };
+        assert!(allocated_by(|| convert(2.0)) < 4 << 20);
+        assert!(allocated_by(|| convert(3.0)) < 1024, "a new scale needs no new plan");
+    }
+}
+
+#[test]
+fn permuting_in_place_allocates_under_2_percent() {
+    restride::set_num_threads(1).unwrap();
+    let mut data = vec![0u32; 17_000_000];
+    for shape in [&[4099, 4099][..], &[4099, 4093], &[5_000_011, 3], &[59, 67, 71, 59], &[251, 257, 263]] {
+        let view = ViewMut::new(&mut data, &Layout::contiguous(shape, Order::C).unwrap()).unwrap();
+        let axes: Vec<usize> = (0..shape.len()).rev().collect();
+        let peak = peak_of(|| drop(view.permute_inplace(&axes).unwrap()));
+        assert!(peak < shape.iter().product::<usize>() * 4 / 50, "{peak} bytes for {shape:?}");
     }
 }

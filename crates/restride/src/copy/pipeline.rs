@@ -22,6 +22,7 @@ pub(super) struct Scratch {
     lines: Vec<Line>,
     pub seams: Seams,
     pub segments: Vec<Segment>,
+    pub prefetches: Vec<[isize; STAGGER]>,
 }
 
 thread_local!(static SCRATCH: Cell<Scratch> = Cell::default());

@@ -89,6 +89,17 @@ impl CopyNest {
         }
     }
 
+    /// The same loops, with one operand in a buffer that they fill in their order.
+    pub fn packed(mut self, operand: usize) -> Self {
+        let mut running = 1;
+        for each in &mut self.loops {
+            each.strides[operand] = running;
+            running *= each.extent as isize;
+        }
+        self.start[operand] = 0;
+        self
+    }
+
     /// The loops cut down to a box.
     pub fn boxed(&self, extents: &[usize]) -> impl Iterator<Item = Loop<2>> {
         self.loops.iter().zip(extents).map(|(each, &extent)| Loop { extent, ..*each })

@@ -9,6 +9,7 @@ use super::parts::{Part, parts};
 use super::planned::Planned;
 use super::problem::{DST, SRC, check_shapes};
 use super::relay::Relay;
+use super::tile::regroup;
 use super::tuning::Tuning;
 use crate::error::Result;
 use crate::layout::{Buffers, Geometry, PerAxis};
@@ -49,7 +50,7 @@ pub(super) struct Transfer {
 
 enum Job {
     /// Within one buffer on each side.
-    Move(Planned),
+    Move(Box<Planned>),
     Relay(Box<Relay>),
     /// A nest over bytes of the destination.
     Clear(Nest<1>),
@@ -75,17 +76,17 @@ impl Transfer {
         let whole: PerAxis<_> = sides[DST].shape().iter().map(|&extent| 0..extent).collect();
         let mut parts = parts(sides, ranges.unwrap_or(&whole), largest)?;
         parts.sort_by_cached_key(|part| std::cmp::Reverse(part.nest(1).len()));
-        let pitches = sides.map(Geometry::pitch);
+        let needs_relay = |part: &Part| {
+            let regroups = !sides[SRC].is_plain() && regroup::suits(&part.nest(largest));
+            regroups || !part.joints.is_empty() || sides.iter().any(|side| side.pitch() > 0)
+        };
         let job = |(rank, part): (usize, &Part)| match problem.elements {
             _ if part.is_padding => Job::Clear(padding(part, sizes[DST])),
-            Elements::Moved(size) if part.joints.is_empty() && pitches == [0; 2] => {
-                Job::Move(if rank < PLANNED_PARTS {
-                    Planned::new(part.nest(size))
-                } else {
-                    Planned::plain_loop(part.nest(size))
-                })
+            Elements::Moved(size) if !needs_relay(part) => {
+                let plan = if rank < PLANNED_PARTS { Planned::new } else { Planned::plain_loop };
+                Job::Move(Box::new(plan(part.nest(size))))
             }
-            elements => Job::Relay(Box::new(Relay::new(part, pitches, elements, retune))),
+            elements => Job::Relay(Box::new(Relay::new(part, sides, elements, retune))),
         };
         Ok(Self { jobs: parts.iter().enumerate().map(job).collect() })
     }

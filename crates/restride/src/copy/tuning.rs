@@ -6,11 +6,7 @@ use super::blocks::{Aims, block_extents};
 use super::isa::{AnyIsa, LANE, LINE};
 use super::problem::{CopyNest, DST, SRC};
 use super::tile::{GENERAL_STRIDES, Pace};
-use crate::nest::{Loop, Nest};
-
-pub(crate) fn knob(name: &str, usual: usize) -> usize {
-    std::env::var(name).map_or(usual, |text| text.parse().unwrap())
-}
+use crate::nest::Nest;
 
 /// A larger destination would not stay in the cache, so it is streamed past it.
 const CACHED_BYTES: usize = 6 << 20;
@@ -110,12 +106,9 @@ impl Tuning {
         Self { route: Route::Direct, prefetch: Some(1), ..self }
     }
 
-    /// For a small copy from memory into a buffer that is to stay in the cache.
-    pub fn for_fetching(copy: &CopyNest) -> Self {
-        if knob("FETCH", 1) == 0 {
-            return Self::for_copy(copy);
-        }
-        Self { route: Route::Direct, shortcuts: false, prefetch: Some(knob("FETCH", 1)), ..Self::for_large(copy) }
+    /// For a tile that is read from memory into a buffer in the cache, a few whole rows at a time.
+    pub fn for_fetching() -> Self {
+        Self { prefetch: Some(1), aims: Aims { src_run: 2048, dst_run: LINE, ..USUAL }, ..Self::plain() }
     }
 
     /// For a nest that counts elements, of `sizes` on the two sides. The aims count elements too.
@@ -123,27 +116,14 @@ impl Tuning {
         let (size, largest) = (sizes[SRC], sizes[SRC].max(sizes[DST]));
         let mut tuning = Self::plain();
         if elements.len().saturating_mul(largest) > CACHED_BYTES {
-            // The source is read as if its elements were only moved.
-            let scaled = |each: &Loop<2>| Loop {
-                strides: each.strides.map(|stride| stride.saturating_mul(size as isize)),
-                ..*each
-            };
-            tuning = Self::for_large(&Nest::reduced(
-                elements.loops.iter().map(scaled).chain([Loop { extent: size, strides: [1, 1] }]),
-            ));
-            if tuning.aims.block > USUAL.block {
-                (tuning.aims.block, tuning.prefetch) = (USUAL.block, Some(2));
-            }
-            tuning.aims.block = knob("BLOCK", tuning.aims.block);
-            tuning.prefetch = tuning.prefetch.map(|p| knob("AHEAD", p)).filter(|&p| p < 99);
+            // Several passes share the errands, so blocks are larger than a single kernel's and read further along.
+            let aims = Aims { src_run: 1024, dst_run: 256, block: 16 << 10, open_runs: 1024, ..USUAL };
+            let route = if elements.dense_in(DST).1 * sizes[DST] >= 4 * LINE { Route::Streamed } else { Route::Direct };
+            tuning = Self { route, prefetch: Some(1), aims, ..tuning };
         }
         let aims = &mut tuning.aims;
-        aims.src_run = knob("SRUN", aims.src_run);
-        aims.dst_run = knob("DRUN", aims.dst_run);
-        aims.open_runs = knob("OPEN", aims.open_runs);
-        aims.swept = knob("SWEPT", aims.swept);
         // Each buffer takes a pass of its own, which must be worth starting.
-        aims.src_run = aims.src_run.max(if src_is_separate { knob("SEP", 512) } else { 0 }) / size;
+        aims.src_run = aims.src_run.max(if src_is_separate { 512 } else { 0 }) / size;
         (aims.dst_run, aims.block, aims.swept) = (aims.dst_run / sizes[DST], aims.block / largest, aims.swept / size);
         tuning
     }

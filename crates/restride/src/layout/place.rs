@@ -97,9 +97,14 @@ impl<'a> Buffers<'a> {
         if self.pitch == 0 {
             return self.origins[0].wrapping_offset(offset);
         }
-        // Offsets within a buffer lie less than half a pitch to either side of its origin.
-        let buffer = (offset as usize).wrapping_add(self.pitch / 2) >> self.pitch.trailing_zeros();
+        let buffer = self.index(offset);
         self.origins[buffer.min(self.origins.len() - 1)].wrapping_offset(offset).wrapping_sub(buffer * self.pitch)
+    }
+
+    /// Which of several buffers an offset is in. Its own lie less than half a pitch to either side of its origin.
+    #[inline(always)]
+    pub fn index(self, offset: isize) -> usize {
+        (offset as usize).wrapping_add(self.pitch / 2) >> self.pitch.trailing_zeros()
     }
 
     pub fn are_separate(self) -> bool {

@@ -2,6 +2,7 @@
 
 mod descr;
 mod header;
+mod hints;
 mod literal;
 mod replace;
 mod rewrite;
@@ -170,19 +171,8 @@ impl ArrayFile {
         let mut file = replace::begin_replacing(path).map_err(failed)?;
         file.write_all(header).and_then(|()| file.set_len(start + len)).map_err(failed)?;
         let src = Stored { file: &self.file, path: &self.path, start: self.start, geometry: src };
-        rewrite(
-            &src,
-            &Stored { file: file.as_file_mut().into(), path, start, geometry },
-            item_size,
-            options.budget(),
-            &options,
-        )?;
-        let t = std::time::Instant::now();
-        let r = file.commit().map_err(failed);
-        if std::env::var("TIMING").is_ok() {
-            eprintln!("commit {:?}", t.elapsed());
-        }
-        r
+        rewrite(&src, &Stored { file: file.as_file(), path, start, geometry }, item_size, options.budget(), &options)?;
+        file.commit().map_err(failed)
     }
 
     /// `usually` holds for a name that does not tell.

@@ -3,14 +3,14 @@
 use std::fmt::{self, Debug};
 use std::fs::File;
 use std::path::Path;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 use positioned_io::{ReadAt, WriteAt};
 use sysinfo::System;
 
-use super::io_error;
 use super::windows::{Image, Window, Windows};
+use super::{hints, io_error};
 use crate::copy::copy_ranges;
 use crate::copy::problem::{DST, SRC};
 use crate::error::{Result, error};
@@ -70,22 +70,18 @@ fn default_memory() -> usize {
 }
 
 /// An array in an open file.
-pub(super) struct Stored<'a, F> {
-    pub file: F,
+pub(super) struct Stored<'a> {
+    pub file: &'a File,
     pub path: &'a Path,
     /// Where its data starts.
     pub start: u64,
     pub geometry: Geometry,
 }
 
-type Input<'a> = Stored<'a, &'a File>;
-/// File systems take one write at a time anyway.
-type Output<'a> = Stored<'a, Mutex<&'a mut File>>;
-
 /// Writes the elements of `src` into `dst`, which has their shape and holds zeros.
 pub(super) fn rewrite(
-    src: &Input<'_>,
-    dst: &Output<'_>,
+    src: &Stored<'_>,
+    dst: &Stored<'_>,
     item_size: usize,
     budget: usize,
     options: &WriteOptions<'_>,
@@ -102,6 +98,7 @@ pub(super) fn rewrite(
         let mut worker = Worker {
             src,
             dst,
+            output: dst.file.try_clone().map_err(|cause| io_error("write", dst.path, cause))?,
             windows: &windows,
             buffers: [zeroed(windows.buffer_bytes(DST))?, zeroed(windows.buffer_bytes(SRC))?],
         };
@@ -127,17 +124,19 @@ pub(super) fn rewrite(
     })
 }
 
-struct Worker<'a, 'file> {
-    src: &'a Input<'a>,
-    dst: &'a Output<'file>,
+struct Worker<'a> {
+    src: &'a Stored<'a>,
+    dst: &'a Stored<'a>,
+    /// A handle of its own on the destination.
+    output: File,
     windows: &'a Windows,
     buffers: [Vec<u8>; 2],
 }
 
-impl Worker<'_, '_> {
+impl Worker<'_> {
     /// Gives the bytes of the window's elements.
     fn move_window(&mut self, window: &Window) -> Result<usize> {
-        let Self { src, dst, windows, buffers: [to, from] } = self;
+        let Self { src, dst, output, windows, buffers: [to, from] } = self;
         let place = |image: &Image, buffer: &mut [u8]| -> Result<Place> {
             let geometry = Geometry::from_maps(windows.shape(), &image.maps, 0, windows.item_size)?;
             Ok(Place::new(
@@ -153,6 +152,9 @@ impl Worker<'_, '_> {
         }
         for part in windows.reads(window) {
             let read = windows.image(SRC, &part);
+            for start in read.runs.offsets().map(|[in_file, _]| src.start + in_file as u64) {
+                hints::start_reading(src.file, start..start + read.run_bytes as u64);
+            }
             for [in_file, in_memory] in read.runs.offsets() {
                 let run = &mut from[in_memory as usize..][..read.run_bytes];
                 src.file.read_exact_at(src.start + in_file as u64, run).map_err(|cause| match cause.kind() {
@@ -163,11 +165,12 @@ impl Worker<'_, '_> {
             // SAFETY: an image's maps lead its window's indices, and the padding of whole blocks, to its own bytes.
             unsafe { copy_ranges(&place(&read, from)?, &place(&written, to)?, &part) }?;
         }
-        let mut file = dst.file.lock().unwrap_or_else(PoisonError::into_inner);
         for [in_file, in_memory] in written.runs.offsets() {
             let run = &to[in_memory as usize..][..written.run_bytes];
-            file.write_all_at(dst.start + in_file as u64, run).map_err(|cause| io_error("write", dst.path, cause))?;
+            output.write_all_at(dst.start + in_file as u64, run).map_err(|cause| io_error("write", dst.path, cause))?;
         }
+        // Windows go in the destination's order, so what lies before this one is complete, or nearly.
+        hints::start_flushing(output, dst.start + written.runs.start[0] as u64);
         Ok(bytes)
     }
 }

@@ -31,7 +31,7 @@ fn rewritten_files_match_the_model() {
         let (path, budget, reports) = (Path::new("a file"), 256 << rng.u8(..10), Mutex::new(Vec::new()));
         let report = |done, total| reports.lock().unwrap().push((done, total));
         let from = Stored { file: &input, path, start: 0, geometry: geometry(&src) };
-        let to = Stored { file: Mutex::new(&mut output), path, start: 0, geometry: geometry(&dst) };
+        let to = Stored { file: &output, path, start: 0, geometry: geometry(&dst) };
         rewrite(&from, &to, item_size, budget, &WriteOptions::new().progress(&report)).unwrap();
 
         let mut found = Vec::new();

@@ -40,7 +40,7 @@ impl Converter {
             links.extend(swap(isa, to));
         });
         let widest = [from.dtype, work, to.dtype].map(|dtype| if dtype == DType::F16 { 4 } else { dtype.size() });
-        let batch = crate::copy::tuning::knob("BATCH", BUFFER_BYTES) / widest.into_iter().max().unwrap_or(1);
+        let batch = BUFFER_BYTES / widest.into_iter().max().unwrap_or(1);
         Self { links, from_size: from.dtype.size(), to_size: to.dtype.size(), batch }
     }
 
@@ -154,15 +154,15 @@ fn act(isa: impl Isa, action: Action, work: DType) -> Box<dyn Link> {
     macro_rules! on_complex {
         ($real:ty) => {
             match action {
-                Action::Conjugate => map::<1, [$real; 2], _>(isa, |[re, im], _| {
-                    [(re, 0.0), (im, -0.0 as $real)].map(|(part, sign)| part.to_bits() ^ sign.to_bits())
-                }),
+                Action::Conjugate => map::<1, [$real; 2], _>(isa, |[re, im], _| [re, -im]),
                 Action::Scale => {
                     map::<1, [$real; 2], _>(isa, |[re, im], by| [re * by.along[0] as $real, im * by.along[1] as $real])
                 }
                 Action::Rotate => map::<1, [$real; 2], _>(isa, |[re, im], by| {
-                    let [along, across] = [by.along, by.across].map(|pair| pair.map(|part| part as $real));
-                    [re * along[0] + im * across[0], im * along[1] + re * across[1]]
+                    [
+                        re * by.along[0] as $real + im * by.across[0] as $real,
+                        im * by.along[1] as $real + re * by.across[1] as $real,
+                    ]
                 }),
             }
         };

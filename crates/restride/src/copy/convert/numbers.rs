@@ -77,18 +77,15 @@ macro_rules! methods {
 /// The same as `as`, which does not vectorise.
 macro_rules! saturated {
     ($value:expr, $real:ty) => {{
-        let (low, high) = (Self::MIN as $real, (Self::MAX as u128 + 1) as $real);
-        let inside = if $value > low { $value } else { low };
-        let inside = if inside < high.next_down() { inside } else { high.next_down() };
+        // The greatest value in range, which for wide integers is less than their maximum.
+        let (low, beyond) = (Self::MIN as $real, (Self::MAX as u128 + 1) as $real);
+        let high = beyond.next_down().min(Self::MAX as $real);
+        let inside = if low < 0.0 && $value.is_nan() { 0.0 } else { $value };
+        let inside = if inside > low { inside } else { low };
+        let inside = if inside < high { inside } else { high };
         // SAFETY: it is finite, and in range once it is truncated.
         let whole: Self = unsafe { inside.to_int_unchecked() };
-        if $value >= high {
-            Self::MAX
-        } else if $value.is_nan() {
-            0
-        } else {
-            whole
-        }
+        if Self::BITS > <$real>::MANTISSA_DIGITS && $value >= beyond { Self::MAX } else { whole }
     }};
 }
 

@@ -163,17 +163,9 @@ impl Steps {
         let stashed = |side: usize| {
             let mut used = 0;
             self.rims.iter().map(move |rim| {
-                let mut running = 1;
-                let loops = rim.loops.iter().map(|each| {
-                    let mut strides = each.strides;
-                    strides[side] = running;
-                    running *= each.extent as isize;
-                    Loop { strides, ..*each }
-                });
-                let (nest, mut start) = (Nest::reduced(loops), rim.start);
-                start[side] = used;
-                used += running;
-                Nest { start, ..nest }
+                let Nest { loops, mut start } = rim.clone().packed(side);
+                (start[side], used) = (used, used + rim.len() as isize);
+                Nest { start, ..Nest::reduced(loops) }
             })
         };
         // SAFETY: the caller's promise.

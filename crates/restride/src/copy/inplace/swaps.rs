@@ -1,14 +1,20 @@
 //! Carries out a permutation that is its own inverse, by swapping each tile with its mirror image.
+//!
+//! The tile is permuted into a buffer, whose rows are then swapped with the image's, and the buffer is permuted back.
+
+use std::ptr::swap_nonoverlapping;
 
 use super::{Budget, Crew};
-use crate::copy::isa::LINE;
+use crate::copy::isa::{AnyIsa, Isa, LINE, Vector, with_isa};
 use crate::copy::planned::Planned;
 use crate::copy::problem::{CopyNest, DST, SRC};
-use crate::copy::tuning::{Tuning, knob};
+use crate::copy::tuning::Tuning;
 use crate::nest::{Loop, Nest};
 
-/// Two tiles and their buffers should stay in the second-level cache.
-const TILE_BYTES: usize = 64 << 10;
+/// A tile, its image and the buffer should stay in the second-level cache.
+const TILE_BYTES: usize = 256 << 10;
+/// How far ahead the rows of an image are prefetched.
+const LOOKAHEAD: usize = 2048;
 
 // The operands of the nest over tiles after `DST` and `SRC`, which give the position along each cut loop.
 const CUTS: [usize; 2] = [2, 3];
@@ -18,15 +24,23 @@ pub(super) struct Swaps {
     tiles: Nest<4>,
     /// The position of the last tile along each cut loop.
     last: [isize; 2],
-    /// For each shape of tile, whose bit `k` marks the end of cut `k`: the copies into a buffer and out of it.
-    shapes: Vec<[Planned; 2]>,
+    /// Bit `k` of a shape's index marks the end of cut `k`.
+    shapes: Vec<Shape>,
     tile_bytes: usize,
+}
+
+struct Shape {
+    /// From the tile to the buffer, and back.
+    inward: Planned,
+    outward: Planned,
+    /// Where the image's rows start. In the buffer they follow each other.
+    rows: Vec<isize>,
+    row_bytes: usize,
 }
 
 impl Swaps {
     /// `None` unless the permutation only exchanges axes of equal extent, and its elements are small.
     pub fn new(nest: &CopyNest, budget: Budget) -> Option<Self> {
-        let mirror = |each: &Loop<2>| Loop { strides: [each.strides[SRC], each.strides[DST]], ..*each };
         let partners = nest.loops.iter().map(|each| nest.loops.iter().position(|other| *other == mirror(each)));
         let partners: Vec<usize> = partners.collect::<Option<_>>()?;
         let with_runs_of = |bytes: usize| {
@@ -34,7 +48,7 @@ impl Swaps {
             nest.widen(&mut extents, &nest.order_in(DST), bytes, |_, needed| needed);
             (0..extents.len()).map(|index| extents[index].max(extents[partners[index]])).collect::<Vec<_>>()
         };
-        let limit = knob("TILE", TILE_BYTES).min(budget.buffer() / 2);
+        let limit = TILE_BYTES.min(budget.buffer());
         let runs = std::iter::successors(Some(limit), |&bytes| (bytes > nest.pieces().0).then_some(bytes / 2));
         let mut boxes = runs.map(|bytes| with_runs_of(bytes.next_power_of_two()));
         let extents = boxes
@@ -42,7 +56,7 @@ impl Swaps {
             .filter(|_| nest.pieces().0 * 16 <= limit)?;
 
         let cut: Vec<usize> =
-            (0..extents.len()).filter(|&index| nest.loops[index].extent % extents[index] != 0).collect();
+            (0..extents.len()).filter(|&index| !nest.loops[index].extent.is_multiple_of(extents[index])).collect();
         let tiles = nest.loops.iter().zip(&extents).enumerate().map(|(index, (each, &extent))| {
             let [dst, src] = each.strides.map(|stride| stride * extent as isize);
             let [first, second] = [0, 1].map(|k| isize::from(cut.get(k) == Some(&index)));
@@ -54,14 +68,14 @@ impl Swaps {
             for (_, &index) in cut.iter().enumerate().filter(|(bit, _)| shape >> bit & 1 == 1) {
                 own[index] = nest.loops[index].extent % extents[index];
             }
-            copies(nest, &own)
+            Shape::new(nest, &own)
         };
         let tile_bytes = extents.iter().product::<usize>().next_multiple_of(LINE);
         Some(Self { tiles: Nest::ordered(tiles), last, shapes: (0..1 << cut.len()).map(shape).collect(), tile_bytes })
     }
 
     pub fn buffer_bytes(&self) -> usize {
-        2 * self.tile_bytes
+        self.tile_bytes
     }
 
     /// # Safety
@@ -69,41 +83,64 @@ impl Swaps {
     pub unsafe fn run(&self, crew: &Crew) {
         crew.share(self.tiles.len(), |data, buffer, tile| {
             let at = self.tiles.at(tile);
-            let [first, second] = [0, 1].map(|k| usize::from(at[CUTS[k]] == self.last[k]));
-            // Two cut loops are each other's partners, and one alone is its own.
-            let shapes = [first + 2 * second, if self.shapes.len() == 4 { second + 2 * first } else { first }];
-            let count = match at[SRC].cmp(&at[DST]) {
-                std::cmp::Ordering::Less => return,
-                std::cmp::Ordering::Equal => 1,
-                std::cmp::Ordering::Greater => 2,
-            };
-            // SAFETY: the caller's promise. The mirror image starts where the tile lands, and only this job has either.
+            let shape =
+                &self.shapes[usize::from(at[CUTS[0]] == self.last[0]) + 2 * usize::from(at[CUTS[1]] == self.last[1])];
+            if at[SRC] > at[DST] {
+                return;
+            }
+            // SAFETY: the caller's promise. The image is where the tile lands, and only this job has either.
             unsafe {
-                for k in 0..count {
-                    self.shapes[shapes[k]][0].run_alone(data.offset(at[SRC - k]), buffer.add(k * self.tile_bytes));
-                }
-                for k in 0..count {
-                    self.shapes[shapes[k]][1].run_alone(buffer.add(k * self.tile_bytes), data.offset(at[DST + k]));
+                shape.inward.run_alone(data.offset(at[SRC]), buffer);
+                with_isa!(AnyIsa::best(), |isa| shape.swap_rows(isa, data.offset(at[DST]), buffer));
+                if at[SRC] < at[DST] {
+                    shape.outward.run_alone(buffer, data.offset(at[SRC]));
                 }
             }
         });
     }
 }
 
-/// The copy of a tile into a buffer, and from there to its new place.
-fn copies(nest: &CopyNest, extents: &[usize]) -> [Planned; 2] {
-    let mut strides = vec![0; extents.len()];
-    let mut running = 1;
-    for index in nest.order_in(knob("ORDER", DST)) {
-        strides[index] = running;
-        running *= extents[index] as isize;
+impl Shape {
+    fn new(nest: &CopyNest, extents: &[usize]) -> Self {
+        let packed = Nest::ordered(nest.boxed(extents)).packed(DST);
+        let inward = Nest::reduced(packed.loops.iter().copied());
+        let outward = Nest::reduced(packed.loops.iter().map(mirror));
+        let (row_bytes, rows) =
+            Nest::reduced(nest.boxed(extents).map(|each| Loop { extent: each.extent, strides: [each.strides[DST]] }))
+                .split_run([1]);
+        let rows = rows.offsets().map(|[start]| start).collect();
+        Self { inward: Planned::tuned(Tuning::for_fetching(), inward), outward: Planned::new(outward), rows, row_bytes }
     }
-    let through = |side: usize| {
-        Nest::reduced(nest.boxed(extents).zip(&strides).map(|(mut each, &stride)| {
-            each.strides[side] = stride;
-            each
-        }))
-    };
-    let inward = through(DST);
-    [Planned::tuned(Tuning::for_fetching(&inward), inward), Planned::new(through(SRC))]
+
+    /// # Safety
+    /// The image and the buffer each hold the rows, and do not overlap.
+    unsafe fn swap_rows<I: Isa>(&self, isa: I, image: *mut u8, buffer: *mut u8) {
+        let (len, ahead) = (self.row_bytes, LOOKAHEAD.div_ceil(self.row_bytes));
+        isa.enable(
+            #[inline(always)]
+            move || {
+                for (index, &row) in self.rows.iter().enumerate() {
+                    let coming = image.wrapping_offset(*self.rows.get(index + ahead).unwrap_or(&row));
+                    // SAFETY: the caller's promise.
+                    unsafe {
+                        let (own, other) = (image.offset(row), buffer.add(index * len));
+                        for line in (0..len / LINE).map(|line| line * LINE) {
+                            isa.prefetch(coming.add(line));
+                            for at in (0..LINE).step_by(I::Wide::BYTES).map(|part| line + part) {
+                                let (first, second) = (I::Wide::load(own.add(at)), I::Wide::load(other.add(at)));
+                                second.store(own.add(at));
+                                first.store(other.add(at));
+                            }
+                        }
+                        isa.prefetch(coming.add(len - 1));
+                        swap_nonoverlapping(own.add(len / LINE * LINE), other.add(len / LINE * LINE), len % LINE);
+                    }
+                }
+            },
+        );
+    }
+}
+
+fn mirror(each: &Loop<2>) -> Loop<2> {
+    Loop { strides: [each.strides[SRC], each.strides[DST]], ..*each }
 }

@@ -18,7 +18,7 @@ use super::parts::{Joint, Part};
 use super::problem::{CopyNest, DST, SRC};
 use super::transfer::Elements;
 use super::tuning::{Route, Tuning};
-use crate::layout::AxisMap;
+use crate::layout::{AxisMap, Geometry};
 use crate::nest::{Loop, Nest};
 use hops::Hops;
 use passes::Shape;
@@ -48,10 +48,12 @@ struct Axes {
     /// The bytes in an element: 1 if nothing is converted, as those of the real elements are then an axis.
     sizes: [usize; 2],
     pitches: [usize; 2],
+    /// Whether the source's gaps may be read. Split axes come from a layout, and a view of one borrows whole buffers.
+    src_is_borrowed_whole: bool,
 }
 
 impl Relay {
-    pub fn new(part: &Part, pitches: [usize; 2], elements: Elements, retune: &dyn Fn(Tuning) -> Tuning) -> Self {
+    pub fn new(part: &Part, sides: [&Geometry; 2], elements: Elements, retune: &dyn Fn(Tuning) -> Tuning) -> Self {
         let (free, sizes) = match elements {
             Elements::Moved(size) => (part.nest(size), [1; 2]),
             Elements::Converted(_) => (part.nest(1), elements.sizes()),
@@ -59,7 +61,8 @@ impl Relay {
         let as_joint =
             |each: &Loop<2>| Joint { maps: each.strides.map(AxisMap::linear), read: each.extent, written: each.extent };
         let all = free.loops.iter().map(as_joint).chain(part.joints.iter().copied()).collect();
-        let axes = Axes { all, free: free.loops.len(), sizes, pitches };
+        let pitches = sides.map(Geometry::pitch);
+        let axes = Axes { all, free: free.loops.len(), sizes, pitches, src_is_borrowed_whole: !sides[SRC].is_plain() };
 
         let (nest, owners, units) = axes.outline();
         let mut tuning = retune(Tuning::for_relay(&nest, sizes, pitches[SRC] > 0));

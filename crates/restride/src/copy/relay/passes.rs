@@ -23,8 +23,8 @@ pub(super) struct Shape {
     pub passes: Vec<Pass>,
     /// How to write the stage out. Empty if the passes reach the destination themselves.
     pub segments: Vec<Segment>,
-    /// What to prefetch, from where in the block. There is one for each pass that reads the source.
-    pub fetches: Vec<(isize, Arc<SourceLines>)>,
+    /// What to prefetch, at the offsets of the source's geometry.
+    pub lines: Option<SourceLines>,
     pub names: Vec<&'static str>,
     pub bytes: usize,
 }
@@ -34,10 +34,8 @@ pub(super) struct Pass {
     pub work: Work,
     /// Where it writes and reads, and how far into the block there.
     pub ends: [(Spot, isize); 2],
-    /// The fetch that it works on, and its share of that.
-    pub fetch: (usize, Share),
-    /// Its share of the waiting segments.
-    pub segments: Share,
+    /// Its share of the lines to prefetch and of the waiting segments.
+    pub errands: Share,
 }
 
 #[derive(Clone)]
@@ -58,8 +56,6 @@ pub(super) struct Batch {
 pub(super) struct Share(usize, usize);
 
 impl Share {
-    const ALL: Self = Self(0, 1 << 16);
-
     fn new(part: Range<usize>, whole: usize) -> Self {
         Self((part.start << 16) / whole, (part.end << 16) / whole)
     }
@@ -87,48 +83,47 @@ impl Builder<'_> {
             segments.filter(|all| all.iter().all(|segment| (segment.run as usize) < self.blocks.runs_per_block));
         let hops = &hops[..hops.len() - usize::from(segments.is_some())];
         let bytes = block.iter().map(|axis| axis.written).product::<usize>() * self.axes.sizes[DST];
-        let mut shape = Shape {
-            passes: Vec::new(),
-            segments: segments.unwrap_or_default(),
-            fetches: Vec::new(),
-            names: Vec::new(),
-            bytes,
-        };
-        let mut weights = Vec::new();
+        let (mut passes, mut names, mut weights) = (Vec::new(), Vec::new(), Vec::new());
         for hop in hops {
-            for (index, part) in parts_of(hop, block).into_iter().enumerate() {
+            let parts = parts_of(hop, block);
+            let is_alone = parts.len() == 1;
+            for (index, part) in parts.into_iter().enumerate() {
                 let (within, buffers) = self.by_buffer(hop, part);
-                let (name, work) = match self.converter.filter(|_| hop.converts) {
-                    Some(converter) => ("conversion", Work::Convert(batches(&within.nest(1), converter))),
-                    None => {
-                        let strategies = &tile::strategies()[self.tuning.first_strategy..];
-                        let (name, tile) =
-                            tile::best(isa, &within.nest(hop.to.item_size), self.tuning.paced(), strategies);
-                        (name, Work::Move(tile.into()))
-                    }
-                };
-                shape.names.extend((index == 0).then_some(name));
-                let prefetches = hop.from.spot == Spot::Side(SRC) && self.tuning.prefetch.is_some();
-                let lines = prefetches
-                    .then(|| Arc::new(SourceLines::new(&as_read(&within, hop.from.item_size), self.blocks.descends())));
+                let (name, work) = self.work(isa, hop, &within, is_alone);
+                names.extend((index == 0).then_some(name));
                 for [dst, src] in buffers.offsets() {
-                    let fetch = (if prefetches { shape.fetches.len() } else { usize::MAX }, Share::ALL);
-                    shape.fetches.extend(lines.iter().map(|lines| (src, Arc::clone(lines))));
                     let ends = [(hop.to.spot, dst), (hop.from.spot, src)];
-                    shape.passes.push(Pass { work: work.clone(), ends, fetch, segments: Share::default() });
+                    passes.push(Pass { work: work.clone(), ends, errands: Share::default() });
                     weights.push(within.nest(hop.from.item_size + hop.to.item_size).len());
                 }
             }
         }
         let (mut done, total) = (0, weights.iter().sum());
-        for (pass, weight) in shape.passes.iter_mut().zip(weights) {
-            pass.segments = Share::new(done..done + weight, total);
-            if shape.fetches.len() == 1 {
-                pass.fetch = (0, pass.segments);
-            }
+        for (pass, weight) in passes.iter_mut().zip(weights) {
+            pass.errands = Share::new(done..done + weight, total);
             done += weight;
         }
-        shape
+        let lines = self
+            .tuning
+            .prefetch
+            .map(|_| SourceLines::new(&as_read(block, self.axes.sizes[SRC]), self.blocks.descends()));
+        Shape { passes, segments: segments.unwrap_or_default(), lines, names, bytes }
+    }
+
+    /// `is_alone` says that the hop has no other part, whose elements might lie in this one's gaps.
+    fn work<I: Isa>(&self, isa: I, hop: &Hop, part: &Part, is_alone: bool) -> (&'static str, Work) {
+        if let Some(converter) = self.converter.filter(|_| hop.converts) {
+            return ("conversion", Work::Convert(batches(&part.nest(1), converter)));
+        }
+        let (nest, pace) = (part.nest(hop.to.item_size), self.tuning.paced());
+        let has_no_gaps = nest.pieces().1.first().is_some_and(|row| row.strides[SRC] == nest.pieces().0 as isize);
+        let may_read_gaps = has_no_gaps || self.axes.src_is_borrowed_whole || hop.from.spot != Spot::Side(SRC);
+        let regroups = is_alone && may_read_gaps && hop.to.spot != Spot::Side(DST);
+        let (name, tile) = match regroups.then(|| tile::regroup::build(isa, &nest, pace)).flatten() {
+            Some(tile) => ("regrouped pieces", tile),
+            None => tile::best(isa, &nest, pace, &tile::strategies()[self.tuning.first_strategy..]),
+        };
+        (name, Work::Move(tile.into()))
     }
 
     /// The loops that stay within one buffer, and a nest over where they start.
@@ -148,10 +143,14 @@ fn parts_of(hop: &Hop, block: &[Joint]) -> Vec<Part> {
     box_parts(maps.zip(block).map(|((&to, &from), axis)| ([to, from], (hop.extent)(axis))))
 }
 
-/// A nest whose source is the bytes that `part` reads.
-fn as_read(part: &Part, item_size: usize) -> CopyNest {
-    let bytes = Loop { extent: item_size, strides: [1, 1] };
-    Nest::ordered(std::iter::once(bytes).chain(part.nest(1).loops))
+/// A nest whose source covers what a block reads.
+fn as_read(block: &[Joint], item_size: usize) -> CopyNest {
+    let digits = block
+        .iter()
+        .flat_map(|axis| axis.maps[SRC].digits(axis.read).map(|(extent, stride)| (extent.min(axis.read), stride)));
+    Nest::ordered(
+        std::iter::once((item_size, 1)).chain(digits).map(|(extent, stride)| Loop { extent, strides: [0, stride] }),
+    )
 }
 
 fn batches(nest: &CopyNest, converter: &Converter) -> Arc<[Batch]> {

@@ -34,8 +34,8 @@ impl Relay {
     pub unsafe fn run(&self, buffers: [Buffers<'_>; 2], factor: &Factor, threads: usize) {
         buffers[DST].expose();
         let shares = Shares::new(self.blocks.places(), threads);
-        // SAFETY: the caller's promise; each place goes to one thread.
         on_threads(threads, &|| {
+            // SAFETY: the caller's promise; each place goes to one thread.
             with_isa!(self.isa, |isa| unsafe { self.run_places(isa, buffers, factor, shares.take_all()) })
         });
     }
@@ -69,11 +69,22 @@ impl Relay {
 }
 
 impl<I: Isa> Runner<'_, I> {
-    /// The address of an offset within a block, on one side.
+    /// Where a block starts in the geometry of one side.
+    #[inline(always)]
+    fn offset(&self, side: usize, block: &Block) -> isize {
+        self.relay.start[side] + if side == SRC { block.src } else { block.dst } * self.relay.units[side]
+    }
+
+    /// The address of an offset within a block.
     #[inline(always)]
     fn in_block(&self, side: usize, block: &Block, offset: isize) -> *mut u8 {
-        let at = if side == SRC { block.src } else { block.dst };
-        self.buffers[side].at(self.relay.start[side] + at * self.relay.units[side] + offset)
+        self.buffers[side].at(self.offset(side, block) + offset)
+    }
+
+    /// How far that address is from the block's start.
+    #[inline(always)]
+    fn distance(&self, side: usize, block: &Block, offset: isize) -> isize {
+        self.in_block(side, block, offset).addr().wrapping_sub(self.in_block(side, block, 0).addr()) as isize
     }
 
     /// Where a pass writes and reads.
@@ -126,7 +137,9 @@ impl<I: Isa> Runner<'_, I> {
         // The errands' own staging is not used: each pass is one slice, which is written where it is told.
         let unstaged = [Slice { src: 0, segments: Vec::new() }];
         let (mut waiting, mut waiting_dst, mut waiting_runs): (&[Segment], _, _) = (&[], self.scratch, runs);
-        let resolved = &raw mut scratch.segments;
+        // Offsets into separate buffers become true distances here.
+        let (resolved_lines, resolved_segments) = (&raw mut scratch.prefetches, &raw mut scratch.segments);
+        let mut resolved_for = None;
         let mut errands = Errands::new(self.scratch, self.scratch, self.scratch, 0, runs);
         errands.slices = &unstaged;
         looking_ahead(
@@ -136,20 +149,32 @@ impl<I: Isa> Runner<'_, I> {
             |block, ahead| {
                 let (shape, coming) = (&relay.shapes[block.shape], &relay.shapes[ahead[0].shape]);
                 let waiting_stage = self.scratch.wrapping_add(stage + twin - self.stage_shift);
-                for pass in &shape.passes {
-                    errands.lines = &[];
-                    if let Some((offset, lines)) = coming.fetches.get(pass.fetch.0) {
-                        errands.aim_at(
-                            lines,
-                            ahead,
-                            #[inline(always)]
-                            |block| self.in_block(SRC, block, *offset).cast_const(),
-                        );
-                        errands.lines = pass.fetch.1.of(errands.lines);
+                errands.lines = &[];
+                if let Some(lines) = &coming.lines {
+                    errands.aim_at(
+                        lines,
+                        ahead,
+                        #[inline(always)]
+                        |block| self.in_block(SRC, block, 0).cast_const(),
+                    );
+                }
+                let mut lines = errands.lines;
+                if self.buffers[SRC].are_separate() {
+                    // SAFETY: the lines that were in it have all been requested.
+                    let resolved = unsafe { &mut *resolved_lines };
+                    let buffer = self.buffers[SRC].index(self.offset(SRC, &ahead[0]));
+                    if resolved_for.replace((lines.as_ptr(), buffer)) != Some((lines.as_ptr(), buffer)) {
+                        resolved.clear();
+                        resolved
+                            .extend(lines.iter().map(|group| group.map(|line| self.distance(SRC, &ahead[0], line))));
                     }
+                    lines = resolved;
+                }
+                for pass in &shape.passes {
+                    errands.lines = pass.errands.of(lines);
                     (errands.dst, errands.src) = self.ends(block, pass);
                     let share = &mut errands.waiting;
-                    (share.segments, share.stage) = (pass.segments.of(waiting), waiting_stage);
+                    (share.segments, share.stage) = (pass.errands.of(waiting), waiting_stage);
                     (share.dst, share.runs) = (waiting_dst, waiting_runs);
                     // SAFETY: as in `in_turn`. The other stage holds the block before, and `Blocks` keeps the numbers of
                     // runs below `open_runs`.
@@ -171,11 +196,10 @@ impl<I: Isa> Runner<'_, I> {
                     (&shape.segments, self.in_block(DST, block, 0), block.first_run);
                 if self.buffers[DST].are_separate() {
                     // SAFETY: the segments that were in it have all been written out.
-                    let resolved = unsafe { &mut *resolved };
-                    let distance =
-                        |own: &Segment| self.in_block(DST, block, own.dst).addr().wrapping_sub(waiting_dst.addr());
+                    let resolved = unsafe { &mut *resolved_segments };
                     resolved.clear();
-                    resolved.extend(waiting.iter().map(|own| Segment { dst: distance(own) as isize, ..*own }));
+                    resolved
+                        .extend(waiting.iter().map(|own| Segment { dst: self.distance(DST, block, own.dst), ..*own }));
                     waiting = resolved;
                 }
                 self.stage_shift = twin - self.stage_shift;

@@ -112,11 +112,11 @@ fn transfers_match_the_model() {
             }
             let chosen = transfer.to_string();
             seen.extend(
-                ["conversion then", "then conversion", "streamed", "parts"]
+                ["conversion then", "then conversion", "streamed", "parts", "regrouped"]
                     .into_iter()
                     .filter(|&word| chosen.contains(word)),
             );
         }
     }
-    assert_eq!(seen.len(), 4, "{seen:?}");
+    assert_eq!(seen.len(), 3 + AnyIsa::available().count(), "{seen:?}");
 }

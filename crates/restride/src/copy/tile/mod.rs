@@ -3,6 +3,7 @@
 mod matrices;
 mod padded;
 mod pieces;
+pub(super) mod regroup;
 mod shuffle;
 pub(super) mod stream;
 mod transpose;

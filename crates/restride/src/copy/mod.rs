@@ -46,7 +46,7 @@ pub use source::{Extents, Target};
 
 use crate::dtype::{ByteOrder, DType, Element, Encoding, Numeric};
 use crate::error::{Result, error};
-use crate::layout::{Geometry, Layout, Order, Place, View, ViewMut};
+use crate::layout::{Layout, Place, View, ViewMut};
 use crate::recent::Recent;
 use convert::Factor;
 use transfer::{Elements, Problem, Transfer};
@@ -156,8 +156,9 @@ pub(crate) fn check_item_sizes(src: usize, dst: usize) -> Result<()> {
 ///
 /// # Safety
 /// The elements of `src` are readable, and each is `per_item` valid values of `T`.
-pub(crate) unsafe fn collect<T>(src: &Place, order: Order, per_item: usize) -> Result<Vec<T>> {
-    let geometry = Geometry::contiguous(src.geometry.shape(), order, src.item_size)?;
+#[cfg(any(feature = "ndarray", feature = "cuda"))]
+pub(crate) unsafe fn collect<T>(src: &Place, order: crate::Order, per_item: usize) -> Result<Vec<T>> {
+    let geometry = crate::layout::Geometry::contiguous(src.geometry.shape(), order, src.item_size)?;
     let len = geometry.shape().iter().product::<usize>() * per_item;
     let mut data = crate::memory::reserve::<T>(len)?;
     // SAFETY: the new vector has room for the layout, which has no gaps, so the copy initialises all of it.
@@ -187,7 +188,7 @@ pub fn permute<T: Element, D: ndarray::Dimension>(
     let mut shape = array.raw_dim();
     shape.slice_mut().copy_from_slice(src.shape());
     // SAFETY: the view's elements are readable values of `T`.
-    let data = unsafe { collect(&src.place, Order::C, 1) }?;
+    let data = unsafe { collect(&src.place, crate::Order::C, 1) }?;
     ndarray::Array::from_shape_vec(shape, data).map_err(|cause| error!(Value, "{cause}"))
 }
 
@@ -226,6 +227,6 @@ pub fn pack<'a, T: Element>(array: impl Into<View<'a, T>>, layout: &Layout) -> R
 pub fn unpack<T: Element>(buffers: &[impl AsRef<[T]>], layout: &Layout) -> Result<ndarray::ArrayD<T>> {
     let src = View::from_buffers(buffers, layout)?;
     // SAFETY: the view's elements are readable values of `T`.
-    let data = unsafe { collect(&src.place, Order::C, 1) }?;
+    let data = unsafe { collect(&src.place, crate::Order::C, 1) }?;
     ndarray::Array::from_shape_vec(layout.shape(), data).map_err(|cause| error!(Value, "{cause}"))
 }

@@ -57,6 +57,7 @@ impl Geometry {
         Ok(Self::unchecked(shape, strides))
     }
 
+    #[inline]
     pub fn strided(shape: &[usize], strides: &[isize], item_size: usize) -> Result<Self> {
         if shape.len() != strides.len() {
             return Err(error!(Value, "shape {} needs {} strides, not {}", Tuple(shape), shape.len(), Tuple(strides)));
@@ -117,6 +118,7 @@ impl Geometry {
     }
 
     /// `axes` is a permutation.
+    #[inline]
     pub fn permuted(&self, axes: &[usize]) -> Self {
         Self {
             shape: axes.iter().map(|&axis| self.shape[axis]).collect(),
@@ -159,6 +161,7 @@ impl Geometry {
     }
 
     /// Refuses a destination unless each stride steps over everything that the smaller ones reach.
+    #[inline]
     pub fn check_no_overlap(&self, item_size: usize) -> Result<()> {
         if self.is_empty() {
             return Ok(());

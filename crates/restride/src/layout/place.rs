@@ -21,6 +21,7 @@ pub(crate) struct Place {
 
 impl Place {
     /// An array in one buffer.
+    #[inline]
     pub fn new(origin: *mut u8, item_size: usize, geometry: Geometry) -> Self {
         Self { origin, origins: None, item_size, encoding: None, geometry }
     }

@@ -5,7 +5,7 @@ use crate::copy::isa::{AnyIsa, Isa, LINE, with_isa};
 use crate::copy::problem::{CopyNest, DST, SRC};
 
 /// Threads share a piece in slices of at least this size.
-const SHORTEST_SLICE: usize = 1024;
+const SHORTEST_SLICE: usize = 512;
 const LONGEST_SLICE: usize = 64 << 10;
 /// How far ahead to prefetch, in bytes.
 const LOOKAHEAD: usize = 2048;

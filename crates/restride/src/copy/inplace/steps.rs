@@ -55,7 +55,8 @@ impl Steps {
             [DST, SRC].map(|side| limits.clone().map(|limit| Cut::new(nest, side, limit, budget)).collect::<Vec<_>>());
         let pairs = cuts[DST].iter().flat_map(|&dst| cuts[SRC].iter().map(move |&src| [dst, src]));
         let candidates = pairs.flat_map(|cuts| [DST, SRC].map(|piece_order| Self::new(nest, cuts, piece_order)));
-        let best = candidates.min_by(|a, b| a.cost().total_cmp(&b.cost())).expect("there is at least one limit");
+        let best =
+            candidates.min_by(|a, b| a.cost(budget).total_cmp(&b.cost(budget))).expect("there is at least one limit");
 
         // The slowest loops may be a batch, which stays where it is.
         let batch = loops.iter().rev().take_while(|each| each.strides[DST] == each.strides[SRC]).count();
@@ -136,13 +137,14 @@ impl Steps {
         Self { rims, gather, cycles: Some(Cycles { piece, places }).filter(|cycles| !cycles.changes_nothing()), spread }
     }
 
-    /// In passes over the array.
-    fn cost(&self) -> f64 {
+    /// In passes over the array. Threads share out each piece.
+    fn cost(&self, budget: Budget) -> f64 {
         let of_chunks = |chunks: &Chunks| {
             let bytes = chunks.buffer_bytes() as f64;
             1.0 + START_BYTES / bytes + 0.1 * (bytes / CACHED_CHUNK).log2().max(0.0)
         };
-        let of_cycles = self.cycles.as_ref().map_or(0.0, |cycles| 0.8 + START_BYTES / cycles.piece as f64);
+        let of_cycles =
+            self.cycles.as_ref().map_or(0.0, |cycles| 0.8 + START_BYTES * budget.threads as f64 / cycles.piece as f64);
         self.gather.iter().chain(&self.spread).map(of_chunks).sum::<f64>() + of_cycles + 0.02 * self.rims.len() as f64
     }
 

@@ -105,6 +105,7 @@ def test_only_the_byte_order_differs():
         ("i1", "i1", -77, "i1"),
         ("u1", "i4", np.array(100_000), "i4"),
         ("u8", "u8", 2**63 + 3, "u8"),
+        ("u8", "i8", -(2**54) - 1, "i8"),
         ("?", "f4", -2, "f4"),
         ("c8", "c8", 0.1, "c8"),
         ("c8", "c16", 0.5 - 2j, "c16"),
@@ -168,6 +169,10 @@ def test_python_numbers_take_the_destinations_type():
     with pytest.raises(TypeError):
         rs.copyto(dst, 0.5)
     assert dst.tolist() == [14] * 3
+    rs.copyto(dst, 0.5, scale=254, casting="unsafe")
+    halves = np.zeros(1, "f2")
+    rs.copyto(halves, 100_000, scale=0.001, conj=1)
+    assert (dst[0], halves[0]) == (127, 100)
 
 
 def test_an_overlapping_source_is_read_first():
@@ -187,7 +192,7 @@ def test_refusals_write_nothing():
         (ValueError, r"\(2, 2, 3\) to shape \(2, 3\)", np.stack([src, src]), {}),
         (ValueError, "same_kind or unsafe", src, {"casting": "any"}),
         (ValueError, "out of range for int16", src, {"scale": 40_000}),
-        (TypeError, "cannot scale by 0.5", src, {"scale": 0.5}),
+        (TypeError, "cannot scale by 2.0", src, {"scale": 2.0}),
         (TypeError, "one number", src, {"scale": [1, 2, 3]}),
         (TypeError, "scale must be", src, {"scale": "2"}),
         (TypeError, "only bool, integers", src.astype("S2"), {"casting": "unsafe"}),

@@ -43,6 +43,11 @@ def test_small_and_large_arrays(shape, axes, dtype):
     check(random_array(shape, dtype), axes)
 
 
+def test_padded_records_move_whole():
+    records = np.arange(12).astype(np.dtype("i4,i1", align=True)).reshape(3, 4)
+    assert rs.permute_inplace(rs.permute_inplace(records).reshape(2, 6))["f1"][1].tolist() == [4, 6]
+
+
 def test_the_result_keeps_the_memory_alive():
     result = rs.permute_inplace(np.arange(600_000).reshape(600, 1000))
     np.full(600_000, -1)

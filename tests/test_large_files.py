@@ -41,6 +41,15 @@ def test_relayout_between_random_layouts(cli):
         assert Path("between").read_bytes() == joined(dst.buffers(a))
 
 
+def test_a_source_that_overlaps_itself(cli):
+    flat = random_array((8848,), "c16")
+    flat.tofile("in.raw")
+    tags = ["--from", "c(block=3),stride:0,f,stride:100", "--to", "N3,N2(block=3),N1,N0"]
+    cli("relayout", "in.raw", "out.raw", *tags, "--shape", "130,3,64,5", "--dtype", "c16", "--memory", "1M")
+    i, _, k, m = np.indices((130, 3, 64, 5))
+    assert_same(np.fromfile("out.raw", "c16"), flat[i + 132 * k + 100 * m].transpose(0, 2, 3, 1).ravel())
+
+
 @pytest.mark.parametrize("threads", ["1", "2"])
 def test_files_far_larger_than_the_budget(cli, binary, threads):
     a = random_array((1009, 3, 9001), "f4")
@@ -61,7 +70,7 @@ def test_elements_larger_than_the_budget(cli, binary):
     assert_same(np.load("out.npy"), a.T)
 
 
-@pytest.mark.parametrize("size", ["64k", "2M", "2 MiB", "1.5g", "2mb", "4000000", "1T"])
+@pytest.mark.parametrize("size", ["64k", "2M", "2 MiB", "1.5g", ".5G", "2mb", "4000000", "1T"])
 def test_budgets_as_people_type_them(cli, size):
     np.save("in.npy", np.arange(6).reshape(2, 3))
     cli("permute", "in.npy", "out.npy", "--memory", size)

@@ -94,7 +94,7 @@ def test_wrong_buffers_are_refused_before_anything_is_written():
         (ValueError, "buffer 1 needs 3 elements, but holds 4", [first, np.zeros(4)]),
         (ValueError, "read-only", [first, locked]),
         (ValueError, "buffers 0 and 1 overlap", [first, first[::-1]]),
-        (TypeError, "float32", [first, np.zeros(3, "f4")]),
+        (TypeError, "buffer 1 .* has dtype float32, not float64", [first, np.zeros(3, "f4")]),
         (TypeError, "must be an array", [first, [0, 0, 0]]),
     ]:
         with pytest.raises(error, match=cause):
@@ -108,6 +108,12 @@ def test_wrong_buffers_are_refused_before_anything_is_written():
         rs.CopyPlan(rs.Layout((3, 2), "c,c"), layout, "f8")
     with pytest.raises(TypeError, match="references"):
         rs.CopyPlan(None, layout, object)
+    line = np.zeros(8)
+    with pytest.raises(ValueError, match="buffers 0 and 2 overlap"):
+        rs.pack(np.ones((3, 3)), rs.Layout((3, 3), "sep,c"), out=[line[0:6:2], line[1:7:2], line[2:8:2]])
+    with pytest.raises(TypeError, match="no array has"):
+        rs.CopyPlan(None, layout, "3f4")
+    assert "float64" in repr(rs.CopyPlan(None, layout, None))
     with pytest.raises(MemoryError):
         rs.pack(a, rs.Layout((2, 3), "c,c(pad=1000000000000000)"))
 

@@ -18,6 +18,8 @@ import restride as rs
         ((4, 6, 7), " F,f , F", (1, 4, 24), 1, 168),
         ((4, 6, 7), "c,f,c", (7, 28, 1), 1, 168),
         ((4, 6, 7), ["c", "c", "f"], (6, 1, 24), 1, 168),
+        ((4, 6, 7), "['c', \"c\", f]", (6, 1, 24), 1, 168),
+        ((7,), "('c(pad=4)',)", (1,), 1, 8),
         ((4, 6, 7), "N2,n0,N1:", (42, 1, 6), 1, 168),
         ((4, 6, 7), "N-2,N0,N-1", (1, 28, 4), 1, 168),
         ((4, 7), "N1,N0:stride:3", (21, 3), 1, 84),
@@ -61,6 +63,7 @@ def test_names_parameters_and_given_strides():
 def test_layouts_are_equal_if_they_place_elements_alike():
     rows = rs.Layout((4, 7), "c,c")
     assert rows == rs.Layout((4, 7), "N1,N0(block=1)") == rs.Layout((4, 7), "stride:7,stride:1")
+    assert len({rs.Layout((1, 3), tags) for tags in ["c,vec", "f,vec", "stride:9,c(block=4)"]}) == 1
     others = [rs.Layout((4, 7), tags) for tags in ["f,f", "c(pad=5),c", "sep,c", "stride:0,c", "c,c(block=2)"]]
     assert len({rows, *others, rs.Layout((7, 4), "c,c")}) == 7
 

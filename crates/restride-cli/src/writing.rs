@@ -39,9 +39,9 @@ impl Writing {
 }
 
 fn parse_memory(text: &str) -> Result<usize, String> {
-    match parse_size::Config::new().with_binary().parse_size(text.trim()) {
+    match parse_size::Config::new().with_binary().parse_size(format!("0{}", text.trim())) {
         Ok(bytes @ 1024..) => Ok(bytes.try_into().unwrap_or(usize::MAX)),
-        Ok(bytes) => Err(format!("that is {bytes} bytes; give a unit, as in 512M")),
+        Ok(bytes) => Err(format!("that is only {bytes} bytes; give a unit, as in 512M")),
         Err(_) => Err("give a size such as 512M or 1.5G".to_owned()),
     }
 }

@@ -74,10 +74,7 @@ impl<'a> Assignment<'a> {
             Ok(Way::Move)
         } else if numeric(to).is_some() && numeric(from).is_some() {
             Ok(Way::Convert)
-        } else if keeps_values
-            && self.casting != Casting::No
-            && to.is_equiv_to(from.call_method0("newbyteorder")?.cast()?)
-        {
+        } else if keeps_values && self.casting != Casting::No && is_swapped(to, from)? {
             Ok(Way::MoveAndSwap)
         } else {
             Err(PyTypeError::new_err(format!(
@@ -112,6 +109,11 @@ impl<'a> Assignment<'a> {
         }
         Ok(())
     }
+}
+
+/// Whether one type is the other in the opposite byte order.
+pub fn is_swapped(dtype: &Bound<'_, PyArrayDescr>, other: &Bound<'_, PyArrayDescr>) -> PyResult<bool> {
+    Ok(dtype.is_equiv_to(other.call_method0("newbyteorder")?.cast()?))
 }
 
 pub fn has_holes(dtype: &Bound<'_, PyArrayDescr>) -> PyResult<bool> {

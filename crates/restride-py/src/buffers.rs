@@ -1,13 +1,13 @@
 //! The flat arrays that hold a layout.
 
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use restride::Layout;
 
 use crate::arguments::items;
 use crate::array::Array;
-use crate::assign::{Assignment, Fit, has_holes};
+use crate::assign::{Assignment, Fit, has_holes, is_swapped};
 use crate::operand::Operand;
 
 /// Contiguous arrays of one type, as many and as long as a layout needs.
@@ -43,7 +43,11 @@ impl<'py> Buffers<'py> {
     ) -> PyResult<Self> {
         let refuse = |cause: String| Err(PyValueError::new_err(format!("{name}, for {layout:?}: {cause}")));
         if given.len() != layout.buffer_count() {
-            return refuse(format!("expected a list of {} buffers, but got {}", layout.buffer_count(), given.len()));
+            return refuse(format!(
+                "expected a list of {} buffers, but got {} (one array of several axes goes in a list)",
+                layout.buffer_count(),
+                given.len()
+            ));
         }
         let mut buffers = Self { arrays: Vec::new(), stood_in_for: Vec::new() };
         let shares_records = is_written && has_holes(dtype)?;
@@ -57,6 +61,11 @@ impl<'py> Buffers<'py> {
                 ));
             } else if array.object.ndim() > 1 && !array.object.is_c_contiguous() {
                 return refuse(format!("buffer {index} is neither flat nor C-contiguous"));
+            } else if !array.dtype.is_equiv_to(dtype) && !is_swapped(&array.dtype, dtype)? {
+                return Err(PyTypeError::new_err(format!(
+                    "buffer {index} of {name} has dtype {}, not {dtype}",
+                    array.dtype
+                )));
             } else if is_written {
                 array.check_writable(&format!("buffer {index} of {name}"))?;
                 // SAFETY: the view is only made to refuse overlapping elements before anything is written.
@@ -83,15 +92,23 @@ impl<'py> Buffers<'py> {
         Ok(Self { arrays, stood_in_for: Vec::new() })
     }
 
-    /// Compares neighbours in memory, which finds every overlap of contiguous arrays.
     fn overlapping_pair(&self) -> PyResult<Option<(usize, usize)>> {
-        let mut given: Vec<_> = self.arrays.iter().enumerate().collect();
-        self.stood_in_for.iter().for_each(|(index, array)| given[*index].1 = array);
-        given.sort_by_key(|(_, array)| array.bounds().start);
-        for pair in given.windows(2).filter(|pair| pair[0].1.may_overlap(pair[1].1)) {
-            let (first, second) = (&pair[0].1.object, &pair[1].1.object);
-            if first.py().import("numpy")?.call_method1("shares_memory", (first, second))?.is_truthy()? {
-                return Ok(Some((pair[0].0.min(pair[1].0), pair[0].0.max(pair[1].0))));
+        let mut given: Vec<_> = self.arrays.iter().collect();
+        self.stood_in_for.iter().for_each(|(index, array)| given[*index] = array);
+        let mut order: Vec<_> =
+            given.iter().map(|array| array.bounds()).enumerate().filter(|own| given[own.0].size() > 0).collect();
+        order.sort_by_key(|(_, bounds)| bounds.start);
+        for (place, (first, bounds)) in order.iter().enumerate() {
+            for (second, others) in order[place + 1..].iter().take_while(|(_, others)| others.start < bounds.end) {
+                let [own, other] = [given[*first], given[*second]].map(|array| &array.object);
+                // Columns of one table are the usual case, and may be many.
+                let (step, size) =
+                    (own.strides().last().map_or(1, |step| step.unsigned_abs().max(1)), given[*first].dtype.itemsize());
+                let interleave = own.strides() == other.strides()
+                    && (size..=step.saturating_sub(size)).contains(&((others.start - bounds.start) % step));
+                if !interleave && own.py().import("numpy")?.call_method1("shares_memory", (own, other))?.is_truthy()? {
+                    return Ok(Some((*first.min(second), *first.max(second))));
+                }
             }
         }
         Ok(None)
@@ -141,5 +158,8 @@ impl<'py> Buffers<'py> {
 }
 
 fn zeros<'py>(shape: &[usize], dtype: &Bound<'py, PyArrayDescr>) -> PyResult<Array<'py>> {
+    if dtype.itemsize() == 0 {
+        return Array::empty(shape, dtype, restride::Order::C);
+    }
     Array::new(dtype.py().import("numpy")?.call_method1("zeros", (shape, dtype))?.cast_into()?)
 }

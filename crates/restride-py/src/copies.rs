@@ -1,6 +1,6 @@
 //! `permute`, `permute_inplace` and `copyto`.
 
-use numpy::{PyArrayDescrMethods, PyUntypedArrayMethods};
+use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyDict, PyFloat, PyInt};
@@ -8,7 +8,7 @@ use restride::{Casting, device};
 
 use crate::arguments::{self, Axes};
 use crate::array::{Array, detached, read_only};
-use crate::assign::{Assignment, Fit};
+use crate::assign::{Assignment, Fit, has_holes};
 use crate::device::DeviceArray;
 use crate::errors::OrRaise;
 use crate::operand::Operand;
@@ -65,7 +65,8 @@ pub fn permute<'py>(
 pub fn permute_inplace<'py>(a: &Bound<'py, PyAny>, axes: Option<Axes>) -> PyResult<Bound<'py, PyAny>> {
     let array = Array::new(Operand::destination(a, "a")?.on_host("permute_inplace")?)?;
     array.check_writable("a")?;
-    if crate::assign::has_holes(&array.dtype)? && !array.object.getattr("base")?.is_none() {
+    let owner = array.object.getattr("base")?.cast_into::<PyUntypedArray>().map(|owner| owner.dtype());
+    if has_holes(&array.dtype)? && owner.is_ok_and(|whole| whole.has_fields() && !whole.is_equiv_to(&array.dtype)) {
         let dtype = &array.dtype;
         return Err(PyValueError::new_err(format!(
             "the bytes between the fields of {dtype} may belong to other fields; permute the whole records"
@@ -95,15 +96,17 @@ pub fn copyto<'py>(
     src: &Bound<'py, PyAny>,
     casting: &str,
     scale: Option<Bound<'py, PyAny>>,
-    conj: bool,
+    #[pyo3(from_py_with = PyAnyMethods::is_truthy)] conj: bool,
 ) -> PyResult<()> {
     let (casting, scale) = (casting.parse().or_raise()?, scale.as_ref().map(arguments::scale).transpose()?);
     let dst = Operand::destination(dst, "dst")?;
-    let is_weak = src.is_exact_instance_of::<PyInt>()
-        || src.is_exact_instance_of::<PyFloat>()
-        || src.is_exact_instance_of::<PyComplex>();
+    let is_integer = src.is_exact_instance_of::<PyInt>();
+    let is_number = is_integer || src.is_exact_instance_of::<PyFloat>() || src.is_exact_instance_of::<PyComplex>();
     let src = match &dst {
-        Operand::Host(dst) if is_weak => Operand::source(&typed_like(dst, src, casting)?)?,
+        // Rounding a number before it is scaled would lose digits, or range.
+        Operand::Host(dst) if is_number && (scale.is_none() || (is_integer && b"iu".contains(&dst.dtype().kind()))) => {
+            Operand::source(&typed_like(dst, src, casting)?)?
+        }
         _ => Operand::source(src)?,
     };
     assign(dst, "dst", src, &Assignment { fit: Fit::Broadcast, casting, scale, conjugate: conj })

@@ -40,6 +40,8 @@ impl Layout {
             Tags::from(text(tags, "tags")?)
         } else if let Ok(by_name) = tags.cast::<PyMapping>() {
             Tags::named(entries(by_name, "an axis's name", |tag, _| text(tag, "a tag"))?)
+        } else if tags.len().is_err() {
+            return Err(PyTypeError::new_err(format!("tags must be a string, a list or a dict, not {tags:?}")));
         } else {
             Tags::list(texts(tags, "tags", "a tag")?)
         };

@@ -1,7 +1,7 @@
 //! `pack`, `unpack` and `CopyPlan`.
 
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArrayMethods};
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 use restride::{Extents, Order, View, ViewMut};
@@ -116,7 +116,13 @@ pub struct CopyPlan {
 impl CopyPlan {
     #[new]
     fn new(src_layout: Option<&Layout>, dst_layout: &Layout, dtype: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let (dst, dtype) = (dst_layout.0.clone(), PyArrayDescr::new(dtype.py(), dtype)?);
+        let (dst, dtype) = (dst_layout.0.clone(), dtype.py().get_type::<PyArrayDescr>().call1((dtype,))?);
+        let dtype = dtype.cast_into::<PyArrayDescr>()?;
+        if dtype.has_subarray() {
+            return Err(PyTypeError::new_err(format!(
+                "no array has the dtype {dtype}; make its shape axes of the layouts"
+            )));
+        }
         let dtype = Array::empty(&[0], &dtype, Order::C)?.dtype;
         let src = src_layout
             .map_or_else(|| restride::Layout::contiguous(dst.shape(), Order::C), |src| Ok(src.0.clone()))

@@ -127,6 +127,11 @@ fn wrong_buffers_are_refused_before_anything_is_written() {
 fn ragged_blocks_on_very_many_axes_are_refused_quickly() {
     let [from, to] = ["c", "c(block=2)"].map(|tag| Layout::new(&[3; 25], Tags::list([tag; 25])).unwrap());
     assert!(CopyPlan::new::<u8>(&from, &to).unwrap_err().to_string().contains("65536 parts"));
+    let [from, to] =
+        ["c(block=63),c(block=10001)", "c(block=64),c(block=10000)"].map(|tags| layout(&[4032, 100_000_000], tags));
+    assert!(CopyPlan::new::<u8>(&from, &to).unwrap_err().to_string().contains("parts"));
+    let [from, to] = ["sep,c(block=10001)", "c,c(block=10000)"].map(|tags| layout(&[2, 100_000_000], tags));
+    assert!(CopyPlan::new::<u8>(&from, &to).unwrap_err().to_string().contains("1024 parts"));
 }
 
 #[test]

@@ -7,11 +7,13 @@ use std::ops::Range;
 use smallvec::{SmallVec, smallvec};
 
 use super::problem::{CopyNest, DST, SRC};
-use crate::error::{Result, Tuple, error};
+use crate::error::{Error, Result, Tuple, error};
 use crate::layout::{AxisMap, Geometry};
 use crate::nest::{Loop, Nest};
 
 const MAX_PARTS: usize = 1 << 16;
+/// The limit on parts that convert or have separate buffers, whose plans are far larger.
+pub(super) const MAX_RELAYS: usize = 1 << 10;
 /// The most bytes that all joints of a part hold together.
 const JOINT_BYTES: usize = 4096;
 /// Indices this far apart in the destination are in different runs of it.
@@ -64,8 +66,14 @@ impl Part {
 ///
 /// `sides` have one shape, and no range is empty.
 pub(super) fn parts(sides: [&Geometry; 2], ranges: &[Range<usize>], item_size: usize) -> Result<Vec<Part>> {
+    let jointed = parts_with(JOINT_BYTES / item_size, sides, ranges)?;
+    // Very many parts are each too small to be worth a relay.
+    Ok(if jointed.len() > MAX_RELAYS { parts_with(0, sides, ranges)? } else { jointed })
+}
+
+/// The joints of a part hold at most `room` elements together.
+fn parts_with(mut room: usize, sides: [&Geometry; 2], ranges: &[Range<usize>]) -> Result<Vec<Part>> {
     let shape = sides[DST].shape();
-    let mut room = JOINT_BYTES / item_size;
     let mut count = 1;
     let mut axes = Vec::new();
     // The last axes have the innermost blocks, so their joints matter most.
@@ -75,15 +83,19 @@ pub(super) fn parts(sides: [&Geometry; 2], ranges: &[Range<usize>], item_size: u
             spans.iter().flat_map(|span| &span.joints).map(|joint| joint.read.max(joint.written)).max().unwrap_or(1);
         count *= spans.len();
         if count > MAX_PARTS {
-            return Err(error!(
-                Value,
-                "blocks cut shape {} into over {MAX_PARTS} parts of different form; use fewer ragged blocks, or sizes that divide each other",
-                Tuple(shape)
-            ));
+            return Err(too_many_parts(shape, MAX_PARTS));
         }
         axes.push(spans);
     }
     Ok(cross(axes))
+}
+
+pub(super) fn too_many_parts(shape: &[usize], limit: usize) -> Error {
+    let shape = Tuple(shape);
+    error!(
+        Value,
+        "blocks cut shape {shape} into over {limit} parts; use fewer ragged blocks, or sizes that divide each other"
+    )
 }
 
 /// The parts that copy a box, given the maps and the extent of each axis. They have no joints and no padding.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::convert::{Factor, Recipe};
 use super::method::threads_for;
-use super::parts::{Part, parts};
+use super::parts::{MAX_RELAYS, Part, parts, too_many_parts};
 use super::planned::Planned;
 use super::problem::{DST, SRC, check_shapes};
 use super::relay::Relay;
@@ -77,9 +77,14 @@ impl Transfer {
         let mut parts = parts(sides, ranges.unwrap_or(&whole), largest)?;
         parts.sort_by_cached_key(|part| std::cmp::Reverse(part.nest(1).len()));
         let needs_relay = |part: &Part| {
-            let regroups = !sides[SRC].is_plain() && regroup::suits(&part.nest(largest));
+            let regroups =
+                parts.len() <= PLANNED_PARTS && !sides[SRC].is_plain() && regroup::suits(&part.nest(largest));
             regroups || !part.joints.is_empty() || sides.iter().any(|side| side.pitch() > 0)
         };
+        let converts = matches!(problem.elements, Elements::Converted(_));
+        if parts.iter().filter(|part| !part.is_padding && (converts || needs_relay(part))).count() > MAX_RELAYS {
+            return Err(too_many_parts(sides[DST].shape(), MAX_RELAYS));
+        }
         let job = |(rank, part): (usize, &Part)| match problem.elements {
             _ if part.is_padding => Job::Clear(padding(part, sizes[DST])),
             Elements::Moved(size) if !needs_relay(part) => {

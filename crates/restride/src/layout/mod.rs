@@ -57,7 +57,7 @@ impl std::str::FromStr for Order {
 /// A shape, and the place of each of its elements in one or more flat buffers.
 ///
 /// A buffer starts at the lowest address, also when a stride is negative. A layout prints as [`Tags`] that parse back.
-/// Two layouts are equal if they have the same shape, strides, blocks and buffers, whichever tags made them.
+/// Two layouts are equal if they have the same shape, blocks and buffers, and the same strides wherever a step is taken.
 ///
 /// ```
 /// use restride::{Layout, Order};
@@ -213,6 +213,12 @@ impl Layout {
         Geometry::from_maps(self.shape(), &maps, pitch, item_size)
     }
 
+    /// Each axis's digits, without the strides that no index steps along.
+    fn steps(&self) -> impl Iterator<Item = (usize, isize)> {
+        let digits = self.shape().iter().enumerate().flat_map(|(axis, &extent)| self.geometry.map(axis).digits(extent));
+        digits.map(|(count, stride)| (count, if count > 1 && self.buffer_len > 0 { stride } else { 0 }))
+    }
+
     fn separate_axes(&self) -> impl DoubleEndedIterator<Item = usize> {
         (0..self.tags.len()).filter(|&axis| self.tags[axis] == Tag::Separate)
     }
@@ -241,7 +247,8 @@ impl fmt::Debug for Layout {
 
 impl PartialEq for Layout {
     fn eq(&self, other: &Self) -> bool {
-        self.geometry == other.geometry
+        self.shape() == other.shape()
+            && self.steps().eq(other.steps())
             && self.buffer_len == other.buffer_len
             && self.separate_axes().eq(other.separate_axes())
     }
@@ -251,6 +258,7 @@ impl Eq for Layout {}
 
 impl Hash for Layout {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.geometry.hash(state);
+        self.shape().hash(state);
+        self.steps().for_each(|step| step.hash(state));
     }
 }

@@ -149,7 +149,7 @@ impl ArrayFile {
             let path = path.display();
             return Err(error!(
                 Value,
-                "{path}: a layout's buffers are written as raw bytes, not as .npy; use a name such as .raw"
+                "{path}: a layout's buffers are written as raw bytes, so they neither get the name .npy nor replace a .npy input"
             ));
         }
         self.write(self.layout.joined_in_bytes(self.item_size())?, path, &[], layout, options)

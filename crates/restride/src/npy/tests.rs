@@ -10,8 +10,8 @@ use super::WriteOptions;
 use super::rewrite::{Stored, rewrite};
 use super::windows::Windows;
 use crate::copy::problem::{DST, SRC};
-use crate::layout::Layout;
 use crate::layout::model::{Model, lay_out, random_shape};
+use crate::layout::{Layout, Tags};
 
 #[test]
 fn rewritten_files_match_the_model() {
@@ -61,6 +61,22 @@ fn windows_of_huge_files_fit_the_budget_and_have_long_runs() {
         for side in [DST, SRC] {
             let run_bytes = windows.image(side, &windows.window(0)).run_bytes;
             assert!(run_bytes >= 10 << 10, "runs of {run_bytes} bytes for {shape:?} from {from} to {to}");
+        }
+    }
+}
+
+#[test]
+fn every_window_of_an_overlapping_source_fits_its_buffer() {
+    let mut rng = Rng::with_seed(32);
+    for _ in 0..1000 {
+        let shape = random_shape(&mut rng, 100_000);
+        let tags = ["c", "f", "c(block=3)", "f(block=50)", "stride:0", "stride:1", "stride:-7", "stride:100"];
+        let src = Layout::new(&shape, Tags::list(shape.iter().map(|_| tags[rng.usize(..tags.len())]))).unwrap();
+        let dst = Layout::new(&shape, Model::random(&mut rng, &shape).0.tags).unwrap();
+        let [to, from] = [&dst, &src].map(|layout| layout.joined_in_bytes(16).unwrap());
+        let windows = Windows::new([&to, &from], 16, 4096 << rng.u8(..12)).unwrap();
+        for read in (0..windows.count().min(50)).flat_map(|number| windows.reads(&windows.window(number))) {
+            assert!(windows.image(SRC, &read).bytes() <= windows.buffer_bytes(SRC), "from {src:?} to {dst:?}");
         }
     }
 }

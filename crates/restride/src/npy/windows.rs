@@ -185,7 +185,8 @@ impl Windows {
         let mut is_in_run = true;
         for digit in &digits {
             let step = digit.stride.unsigned_abs();
-            is_in_run &= digit.count == 1 || step <= run_bytes + SMALL_GAP;
+            // Elements that overlap in the file do not in memory, so that a larger window never takes less of it.
+            is_in_run &= digit.count == 1 || (run_bytes..=run_bytes.saturating_add(SMALL_GAP)).contains(&step);
             let own = if is_in_run { step } else { bytes };
             bytes = bytes.saturating_add(own.saturating_mul(digit.count - 1));
             if is_in_run {

@@ -75,7 +75,10 @@ impl Conversion {
                 "cannot scale by {scale} into elements of {to} under the rule '{}'", self.casting
             ));
         }
-        let work = scale.widen(from.dtype.promote(to.dtype));
+        // No integer holds both `u64` and a signed type, but either wraps to the same bits.
+        let wraps = [from.dtype.kind(), to.dtype.kind(), scale.kind()].iter().all(|&kind| kind < Kind::Real);
+        let common = from.dtype.promote(to.dtype);
+        let work = scale.widen(if wraps && common.kind() == Kind::Real { DType::I64 } else { common });
         let action = if scale.kind() == Kind::Complex { Action::Rotate } else { Action::Scale };
         Ok((Recipe { from, to, work, action: Some(action) }, Factor::new(scale, work, conjugate)?))
     }
@@ -108,7 +111,7 @@ impl Display for Scale {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Integer(value) => write!(f, "{value}"),
-            Self::Real(value) => write!(f, "{value}"),
+            Self::Real(value) => write!(f, "{value:?}"),
             Self::Complex(value) => write!(f, "{value}"),
         }
     }

@@ -137,8 +137,9 @@ impl Tags {
         {
             if let Some(stride) = tag.given_stride().filter(|_| auto) {
                 let given = self.strides.as_ref().and_then(|strides| strides[axis]);
-                *stride =
-                    given.ok_or_else(|| source.refuse(format_args!("auto needs strides, with one for axis {axis}")))?;
+                *stride = given.ok_or_else(|| {
+                    source.refuse(format_args!("auto needs strides, with one for axis {axis}; or give a number"))
+                })?;
             }
             tags.push(tag);
         }
@@ -160,8 +161,8 @@ impl Tags {
         let names = self.checked_names(shape)?;
         let numbered = |(index, text)| Source { text, index, name: None };
         match &self.entries {
-            Entries::Text(text) if shape.is_empty() && text.trim().is_empty() => Ok(Vec::new()),
-            Entries::Text(text) => Ok(text.split(',').enumerate().map(numbered).collect()),
+            Entries::Text(text) if shape.is_empty() && unlisted(text).is_empty() => Ok(Vec::new()),
+            Entries::Text(text) => Ok(unlisted(text).split(',').map(unquoted).enumerate().map(numbered).collect()),
             Entries::List(tags) => Ok(tags.iter().map(String::as_str).enumerate().map(numbered).collect()),
             Entries::Named(tags) => {
                 by_name(tags, names.ok_or_else(|| error!(Value, "tags given by name need the names of the axes"))?)
@@ -179,6 +180,20 @@ impl Tags {
             None => Ok(Some(names)),
         }
     }
+}
+
+/// The inside of a list or a tuple that was pasted as text, or else all of the text.
+fn unlisted(text: &str) -> &str {
+    let inside = between(text, &[('[', ']'), ('(', ')')]).map(|inside| inside.strip_suffix(',').unwrap_or(inside));
+    inside.unwrap_or(text.trim())
+}
+
+fn unquoted(text: &str) -> &str {
+    between(text, &[('\'', '\''), ('"', '"')]).unwrap_or(text)
+}
+
+fn between<'a>(text: &'a str, pairs: &[(char, char)]) -> Option<&'a str> {
+    pairs.iter().find_map(|&(open, close)| Some(text.trim().strip_prefix(open)?.strip_suffix(close)?.trim()))
 }
 
 fn by_name<'a>(tags: &'a [(String, String)], names: &'a [String]) -> Result<Vec<Source<'a>>> {

@@ -55,7 +55,7 @@ impl Parser<'_> {
             let level = Level::Numbered(level?);
             self.eat(":");
             Tag::Nested(level, if self.eat("stride:") { Spacing::Stride(self.stride()?) } else { self.option()? })
-        } else if self.sees("(pad") || self.sees("(block") {
+        } else if ["(pad", "(block", "pad", "block"].iter().any(|word| self.sees(word)) {
             return Err("pad and block follow c, f or a level, as in c(pad=8)".to_owned());
         } else {
             return Err(UNKNOWN.to_owned());
@@ -91,7 +91,9 @@ impl Parser<'_> {
             Some('.') => "numbers must be whole".to_owned(),
             Some('/' | '%' | '^') => "an expression has only +, - and *".to_owned(),
             Some(_) => format!("unexpected {:?}", super::shortened(rest)),
-            None => "it ends where a number, a parameter or a closing bracket should be".to_owned(),
+            None => {
+                "it ends where a number, a parameter or a closing bracket should be (a tag holds no comma)".to_owned()
+            }
         }
     }
 

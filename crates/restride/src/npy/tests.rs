@@ -59,8 +59,9 @@ fn windows_of_huge_files_fit_the_budget_and_have_long_runs() {
         let windows = Windows::new([&dst, &src], 4, 128 << 20).unwrap();
         assert!(windows.buffer_bytes(DST) + windows.buffer_bytes(SRC) <= 128 << 20);
         for side in [DST, SRC] {
-            let run_bytes = windows.image(side, &windows.window(0)).run_bytes;
-            assert!(run_bytes >= 10 << 10, "runs of {run_bytes} bytes for {shape:?} from {from} to {to}");
+            let first = if side == DST { windows.window(0) } else { windows.reads(&windows.window(0)).next().unwrap() };
+            let run_bytes = windows.image(side, &first).run_bytes;
+            assert!(run_bytes >= 6 << 10, "runs of {run_bytes} bytes for {shape:?} from {from} to {to}");
         }
     }
 }

@@ -11,6 +11,10 @@ use crate::nest::{Loop, Nest};
 const SMALL_GAP: usize = 4096;
 /// Longer runs are no faster, and smaller windows stay in the cache.
 const LONG_RUN: usize = 2 << 20;
+/// A window is read in parts of at most this size, which leaves nearly all memory to the destination.
+const READ_BYTES: usize = 4 << 20;
+/// Starting a write costs more than starting a read, so written runs are made this many times as long.
+const WRITE_COST: usize = 4;
 /// The bytes of a larger element are one more axis, so that it can be cut.
 const LARGE_ITEM: usize = 1024;
 
@@ -20,8 +24,9 @@ pub(super) struct Windows {
     /// The files' geometries, less the axes of extent 1.
     sides: [Geometry; 2],
     pub item_size: usize,
-    /// The most indices of each axis in a window. It is whole blocks of the destination, or less than one.
-    lens: PerAxis<usize>,
+    /// The most indices of each axis in a window, and in a part of it that is read at once. The first are whole blocks of
+    /// the destination, or less than one.
+    lens: [PerAxis<usize>; 2],
 }
 
 /// One side of a window, in its file and in memory.
@@ -63,30 +68,53 @@ impl Windows {
             Geometry::from_maps(&shape, &maps, 0, item_size)
         };
         let sides = [long(sides[DST])?, long(sides[SRC])?];
-        let mut windows = Self { lens: PerAxis::from_elem(1, sides[DST].shape().len()), sides, item_size };
-        // Lengthen the shorter runs, in ever finer steps.
+        let ones = PerAxis::from_elem(1, sides[DST].shape().len());
+        let mut windows = Self { lens: [ones.clone(), ones], sides, item_size };
+        let read_bytes = READ_BYTES.min(budget / 4);
+        windows.grow(budget - read_bytes);
+        windows.shrink_reads(read_bytes);
+        Ok(windows)
+    }
+
+    /// Lengthens the runs that cost more, in ever finer steps, as far as the destination's side fits in `budget`.
+    fn grow(&mut self, budget: usize) {
         for divisor in [1, 4, 16] {
             let mut open = vec![DST, SRC];
-            while let Some((side, (bytes, axis))) =
-                open.iter().map(|&side| (side, windows.largest(side).leading)).min_by_key(|own| own.1.0)
-            {
-                if !axis.is_some_and(|axis| bytes < LONG_RUN && windows.lengthen(axis, divisor, budget)) {
+            loop {
+                let runs = open.iter().map(|&side| (side, self.largest(side).leading));
+                let weighed =
+                    |&(side, (bytes, _)): &(usize, (usize, _))| if side == DST { bytes / WRITE_COST } else { bytes };
+                let Some((side, (bytes, axis))) = runs.min_by_key(weighed) else { break };
+                if !axis.is_some_and(|axis| bytes < LONG_RUN && self.lengthen(axis, divisor, budget)) {
                     open.retain(|&other| other != side);
                 }
             }
         }
-        Ok(windows)
     }
 
     fn lengthen(&mut self, axis: usize, divisor: usize, budget: usize) -> bool {
-        let (before, block, extent) = (self.lens[axis], self.sides[DST].map(axis).block, self.shape()[axis]);
-        let wanted = extent.min(before + before.div_ceil(divisor));
-        self.lens[axis] = if wanted < block { wanted } else { wanted.next_multiple_of(block) };
-        let grew = self.lens[axis] > before && self.buffer_bytes(DST).saturating_add(self.buffer_bytes(SRC)) <= budget;
+        let (before, block) = (self.lens[DST][axis], self.sides[DST].map(axis).block);
+        let wanted = self.shape()[axis].min(before + before.div_ceil(divisor));
+        self.lens[DST][axis] = if wanted < block { wanted } else { wanted.next_multiple_of(block) };
+        let grew = self.lens[DST][axis] > before && self.buffer_bytes(DST) <= budget;
         if !grew {
-            self.lens[axis] = before;
+            self.lens[DST][axis] = before;
         }
+        self.lens[SRC][axis] = self.lens[DST][axis];
         grew
+    }
+
+    /// Halves the source's slowest axes until a read fits in `budget`.
+    fn shrink_reads(&mut self, budget: usize) {
+        while self.buffer_bytes(SRC) > budget {
+            let reach = |&axis: &usize| {
+                self.sides[SRC].map(axis).offset(self.lens[SRC][axis].min(self.shape()[axis]) / 2).unsigned_abs()
+            };
+            let Some(axis) = (0..self.shape().len()).filter(|&axis| self.lens[SRC][axis] > 1).max_by_key(reach) else {
+                break;
+            };
+            self.lens[SRC][axis] = self.lens[SRC][axis].next_power_of_two() / 2;
+        }
     }
 
     pub fn shape(&self) -> &[usize] {
@@ -100,35 +128,33 @@ impl Windows {
 
     fn largest(&self, side: usize) -> Image {
         let widest = |(axis, (&len, &extent)): (usize, (&usize, &usize))| {
-            // A window that starts within a block of the source may reach into one more.
+            // A read may start within a block, and so reach into one more.
             let block = self.sides[side].map(axis).block;
-            let is_shifted =
-                self.keeps_blocks(side, axis) && (len % block != 0 || (len < self.sides[DST].map(axis).block));
-            0..extent.min(if is_shifted { len + block } else { len })
+            0..extent.min(if side == SRC && block > 1 && self.keeps_blocks(side, axis) { len + block } else { len })
         };
-        self.image(side, &self.lens.iter().zip(self.shape()).enumerate().map(widest).collect())
+        self.image(side, &self.lens[side].iter().zip(self.shape()).enumerate().map(widest).collect())
     }
 
     /// Whether a side is read or written in whole blocks along an axis. Otherwise each window lies within one.
     fn keeps_blocks(&self, side: usize, axis: usize) -> bool {
         let AxisMap { block, inner, .. } = self.sides[side].map(axis);
         let filled = block.min(self.shape()[axis]);
-        self.lens[axis] >= filled && (block - filled) * inner as usize <= SMALL_GAP
+        self.lens[side][axis] >= filled && (block - filled) * inner as usize <= SMALL_GAP
     }
 
     /// The number of windows along each axis, in the destination's order.
     fn grid(&self) -> impl Iterator<Item = (usize, usize)> {
-        let mut axes: PerAxis<usize> = (0..self.lens.len()).collect();
+        let mut axes: PerAxis<usize> = (0..self.shape().len()).collect();
         axes.sort_by_key(|&axis| self.sides[DST].strides()[axis].unsigned_abs());
         axes.into_iter().map(|axis| {
-            let (extent, len, period) = (self.shape()[axis], self.lens[axis], self.period(axis));
+            let (extent, len, period) = (self.shape()[axis], self.lens[DST][axis], self.period(axis));
             (axis, extent / period * period.div_ceil(len) + (extent % period).div_ceil(len))
         })
     }
 
     /// Windows start afresh after this many indices.
     fn period(&self, axis: usize) -> usize {
-        self.lens[axis].max(self.sides[DST].map(axis).block)
+        self.lens[DST][axis].max(self.sides[DST].map(axis).block)
     }
 
     pub fn count(&self) -> usize {
@@ -137,9 +163,9 @@ impl Windows {
 
     /// The window with a number below [`Self::count`]. No two write the same byte of the destination.
     pub fn window(&self, mut number: usize) -> Window {
-        let mut window = Window::from_elem(0..0, self.lens.len());
+        let mut window = Window::from_elem(0..0, self.shape().len());
         for (axis, count) in self.grid() {
-            let (len, period) = (self.lens[axis], self.period(axis));
+            let (len, period) = (self.lens[DST][axis], self.period(axis));
             let (whole, within) = num_integer::div_rem(number % count, period.div_ceil(len));
             let start = whole * period + within * len;
             window[axis] = start..(start + len).min((whole + 1) * period).min(self.shape()[axis]);
@@ -148,20 +174,25 @@ impl Windows {
         window
     }
 
-    /// The parts of a window that are each read at once. It is cut where it crosses from one large block to the next.
-    pub fn reads(&self, window: &Window) -> Vec<Window> {
-        let mut reads = vec![window.clone()];
-        for (axis, &Range { start, end }) in
-            window.iter().enumerate().filter(|&(axis, _)| !self.keeps_blocks(SRC, axis))
-        {
-            let boundary = (start + 1).next_multiple_of(self.sides[SRC].map(axis).block);
-            for index in 0..if boundary < end { reads.len() } else { 0 } {
-                let mut beyond = reads[index].clone();
-                (reads[index][axis].end, beyond[axis].start) = (boundary, boundary);
-                reads.push(beyond);
-            }
-        }
-        reads
+    /// The parts of a window that are each read at once. They are also cut where one large block gives way to the next.
+    pub fn reads(&self, window: &Window) -> impl Iterator<Item = Window> + use<> {
+        let cuts = |(axis, &Range { start, end }): (usize, &Range<usize>)| {
+            let block = if self.keeps_blocks(SRC, axis) { usize::MAX } else { self.sides[SRC].map(axis).block };
+            let from = |start: usize| {
+                (start < end)
+                    .then(|| start..end.min(start + self.lens[SRC][axis]).min((start + 1).next_multiple_of(block)))
+            };
+            std::iter::successors(from(start), |last| from(last.end)).collect()
+        };
+        let axes: Vec<Vec<Range<usize>>> = window.iter().enumerate().map(cuts).collect();
+        (0..axes.iter().map(Vec::len).product()).map(move |mut number: usize| {
+            let range = |ranges: &Vec<Range<usize>>| {
+                let index;
+                (number, index) = num_integer::div_rem(number, ranges.len());
+                ranges[index].clone()
+            };
+            axes.iter().map(range).collect()
+        })
     }
 
     pub fn image(&self, side: usize, window: &Window) -> Image {

@@ -2,22 +2,16 @@
 
 import itertools
 
-import ml_dtypes
 import numpy as np
 import pytest
 
 import restride as rs
 from arrays import assert_same, random_array
+from numeric_types import BF16, NUMBERS, assert_equal_but_for_nan_bits, is_inexact
 
-BF16 = np.dtype(ml_dtypes.bfloat16)
-NUMBERS = [*map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]), BF16]
 RULES = ["no", "equiv", "safe", "same_kind", "unsafe"]
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
-
-
-def is_inexact(dtype):
-    return dtype.kind in "fc" or dtype == BF16
 
 
 def values_of(dtype):
@@ -37,15 +31,6 @@ def values_of(dtype):
         scaled = [special * 2.0**exponent for exponent in (0, -30, -52, -72, -182)]
         special = np.concatenate([*scaled, np.arange(-300, 300) / 2, [np.inf, -np.inf, np.nan, -0.0, 65520]])
     return np.concatenate([special.astype(dtype), random_array((3001,), dtype)])
-
-
-def assert_equal_but_for_nan_bits(found, expected):
-    if found.dtype.kind == "c":
-        found, expected = (np.stack([array.real, array.imag]) for array in (found, expected))
-    if is_inexact(found.dtype):
-        assert np.array_equal(np.isnan(found), np.isnan(expected))
-        found, expected = found[~np.isnan(found)], expected[~np.isnan(expected)]
-    assert_same(found, expected)
 
 
 @pytest.mark.parametrize("to", NUMBERS, ids=str)

@@ -11,6 +11,7 @@ from ._native import (
     pack,
     permute,
     permute_inplace,
+    reduce_ranks,
     set_num_threads,
     unpack,
 )
@@ -26,6 +27,7 @@ __all__ = [
     "pack",
     "permute",
     "permute_inplace",
+    "reduce_ranks",
     "set_num_threads",
     "unpack",
 ]

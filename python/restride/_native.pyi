@@ -18,6 +18,7 @@ __all__ = [
     "pack",
     "permute",
     "permute_inplace",
+    "reduce_ranks",
     "set_num_threads",
     "unpack",
 ]
@@ -28,6 +29,7 @@ class _Tensor(Protocol):
 _Axes: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | NDArray[np.integer[Any]]
 _Order: TypeAlias = Literal["C", "F", "c", "f"]
 _Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
+_Op: TypeAlias = Literal["sum", "product", "prod", "min", "max", "and", "or", "xor"]
 _Sources: TypeAlias = Sequence[ArrayLike | _Tensor] | NDArray[Any]
 _Destinations: TypeAlias = Sequence[_Tensor] | NDArray[Any]
 _Buffers = TypeVar("_Buffers", bound=_Destinations)
@@ -128,6 +130,10 @@ def pack(a: ArrayLike | _Tensor, layout: Layout, *, out: _Buffers) -> _Buffers: 
 def unpack(buffers: _Sources, layout: Layout, *, out: None = None) -> NDArray[Any]: ...
 @overload
 def unpack(buffers: _Sources, layout: Layout, *, out: _Out) -> _Out: ...
+@overload
+def reduce_ranks(stacked: ArrayLike | _Tensor, op: _Op = "sum", *, out: None = None) -> NDArray[Any]: ...
+@overload
+def reduce_ranks(stacked: ArrayLike | _Tensor, op: _Op = "sum", *, out: _Out) -> _Out: ...
 def innermost_axes(ndim: int, axes: _Axes, order: _Order = "C") -> tuple[tuple[int, ...], tuple[int, ...]]: ...
 def set_num_threads(n: int) -> None: ...
 def get_num_threads() -> int: ...

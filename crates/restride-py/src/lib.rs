@@ -8,6 +8,7 @@ mod copies;
 mod device;
 mod dlpack;
 mod errors;
+mod folds;
 mod layout;
 mod operand;
 mod packing;
@@ -25,6 +26,8 @@ mod _native {
     #[pymodule_export]
     use crate::device::{Device, DeviceArray, available, open};
     use crate::errors::OrRaise;
+    #[pymodule_export]
+    use crate::folds::reduce_ranks;
     #[pymodule_export]
     use crate::layout::Layout;
     #[pymodule_export]

@@ -25,11 +25,13 @@ mod copy;
 pub mod device;
 mod dtype;
 mod error;
+mod isa;
 mod layout;
 mod memory;
 mod nest;
 pub mod npy;
 mod recent;
+mod reduce;
 mod threads;
 
 pub use copy::{Conversion, CopyPlan, Extents, Scale, Target, convert, copy, pack};
@@ -38,4 +40,7 @@ pub use copy::{permute, permute_inplace, unpack};
 pub use dtype::{ByteOrder, Casting, DType, Element, Numeric, Untyped};
 pub use error::{Error, ErrorKind, Result};
 pub use layout::{AxisIndex, Layout, Order, Tags, View, ViewMut, innermost_axes};
+#[cfg(feature = "ndarray")]
+pub use reduce::reduce_ranks;
+pub use reduce::{Op, reduce_bytes, reduce_bytes_into, reduce_ranks_into};
 pub use threads::{num_threads, set_num_threads};

@@ -6,8 +6,8 @@
 
 use std::ops::Range;
 
-use super::isa::{LANE, LINE};
 use super::problem::{CopyNest, DST, SRC};
+use crate::isa::{LANE, LINE};
 use crate::nest::{Loop, Nest};
 
 /// The sizes to aim for, in bytes.

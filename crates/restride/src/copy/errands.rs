@@ -4,11 +4,11 @@
 //! each. The budget is about a dozen cycles a line, which is why all of this is inlined into every kernel.
 
 use super::blocks::Block;
-use super::isa::Isa;
 use super::prefetch::{STAGGER, SourceLines, request};
 use super::seams::OpenRuns;
 use super::segment::Segment;
 use super::slices::Slice;
+use crate::isa::Isa;
 
 /// What a kernel needs for one block, and what it leaves for the next.
 ///

@@ -4,18 +4,18 @@ use std::fmt::{self, Display};
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::isa::{AnyIsa, LANE, with_isa};
 use super::lines::Lines;
 use super::problem::{CopyNest, DST, SRC};
 use super::schedule::Schedule;
 use super::tuning::Tuning;
+use crate::isa::{AnyIsa, LANE, with_isa};
 use crate::threads::{num_threads, on_threads};
 
 /// A thread is woken only for this many bytes or more.
 const BYTES_PER_THREAD: usize = 1 << 20;
 
 /// How many threads a job of `bytes` is worth.
-pub(super) fn threads_for(bytes: usize) -> usize {
+pub(crate) fn threads_for(bytes: usize) -> usize {
     let worthwhile = bytes / BYTES_PER_THREAD;
     if worthwhile > 1 { worthwhile.min(num_threads()) } else { 1 }
 }
@@ -115,7 +115,7 @@ impl Display for Method {
 }
 
 /// Hands out ranges of `0..count`, each once.
-pub(super) struct Shares {
+pub(crate) struct Shares {
     count: usize,
     threads: usize,
     taken: AtomicUsize,

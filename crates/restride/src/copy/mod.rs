@@ -9,16 +9,15 @@
 //! or else a [`relay`].
 
 mod blocks;
-mod convert;
+pub(crate) mod convert;
 mod errands;
 mod inplace;
-mod isa;
 mod lines;
-mod method;
+pub(crate) mod method;
 mod parts;
 mod pipeline;
 mod plan;
-mod planned;
+pub(crate) mod planned;
 mod prefetch;
 pub(crate) mod problem;
 #[cfg(test)]
@@ -44,7 +43,7 @@ pub use inplace::permute_inplace;
 pub use plan::CopyPlan;
 pub use source::{Extents, Target};
 
-use crate::dtype::{ByteOrder, DType, Element, Encoding, Numeric};
+use crate::dtype::{Element, Encoding, Numeric};
 use crate::error::{Result, error};
 use crate::layout::{Layout, Place, View, ViewMut};
 use crate::recent::Recent;
@@ -91,20 +90,25 @@ pub fn convert<'s, 'd, S: Numeric, D: Numeric>(
     conversion: Conversion,
 ) -> Result<()> {
     let (src, dst) = (src.into().place, dst.into().place);
-    let (from, to) = (encoding(DType::of::<S>(), &src)?, encoding(DType::of::<D>(), &dst)?);
-    let (recipe, factor) = conversion.prepare(from, to)?;
     // SAFETY: as in `copy`, and a conversion writes only valid values.
-    unsafe {
-        match recipe.is_a_move() {
-            true => copy_places(&src, &dst),
-            false => transfer(&src, &dst, Elements::Converted(recipe), &factor),
-        }
-    }
+    unsafe { convert_places((&src, src.encoding::<S>()?), (&dst, dst.encoding::<D>()?), conversion) }
 }
 
-fn encoding(dtype: Option<DType>, place: &Place) -> Result<Encoding> {
-    let own = dtype.map(|dtype| Encoding::new(dtype, ByteOrder::NATIVE));
-    own.or(place.encoding).ok_or_else(|| error!(Type, "an untyped view needs `with_dtype` before it can be converted"))
+/// # Safety
+/// As for [`copy_places`], with elements of the given encodings.
+pub(crate) unsafe fn convert_places(
+    (src, from): (&Place, Encoding),
+    (dst, to): (&Place, Encoding),
+    conversion: Conversion,
+) -> Result<()> {
+    let (recipe, factor) = conversion.prepare(from, to)?;
+    // SAFETY: the caller's promise.
+    unsafe {
+        match recipe.is_a_move() {
+            true => copy_places(src, dst),
+            false => transfer(src, dst, Elements::Converted(recipe), &factor),
+        }
+    }
 }
 
 /// # Safety

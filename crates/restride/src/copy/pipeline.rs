@@ -5,13 +5,13 @@ use std::ops::Range;
 
 use super::blocks::Block;
 use super::errands::{Errands, Waiting};
-use super::isa::{Isa, LINE};
 use super::method::Operands;
 use super::prefetch::STAGGER;
 use super::schedule::Schedule;
 use super::seams::{Line, Seams};
 use super::segment::Segment;
 use super::slices::Slice;
+use crate::isa::{Isa, LINE};
 
 /// Blocks are listed this many at a time, which keeps the listing out of the way of the streaming stores.
 const QUEUE: usize = 256;

@@ -74,7 +74,7 @@ impl Display for Planned {
 /// # Safety
 /// The nest's source bytes are readable from `src`. Its destination bytes are writable from `dst`, and overlap neither
 /// each other nor the source.
-pub(super) unsafe fn run_nest(nest: &CopyNest, src: *const u8, dst: *mut u8) {
+pub(crate) unsafe fn run_nest(nest: &CopyNest, src: *const u8, dst: *mut u8) {
     if nest.len() <= UNPLANNED_BYTES {
         // SAFETY: the caller's promise.
         return unsafe { copy_unplanned(nest, src, dst) };

@@ -1,7 +1,7 @@
 //! Requests the source of coming blocks while the present one is moved.
 
-use super::isa::{Isa, LINE, banks};
 use super::problem::{CopyNest, SRC};
+use crate::isa::{Isa, LINE, banks};
 use crate::nest::{Loop, Nest};
 
 /// Rows that would crowd one cache bank are fetched from this many different blocks ahead.

@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 
-use super::isa::LINE;
 use super::problem::{CopyNest, copy_nest};
+use crate::isa::LINE;
 use crate::layout::Geometry;
 
 const GUARD: usize = 128;

@@ -3,12 +3,12 @@
 use std::fmt::{self, Display};
 
 use super::blocks::Blocks;
-use super::isa::{AnyIsa, Isa, with_isa};
 use super::prefetch::SourceLines;
 use super::problem::CopyNest;
 use super::slices::{Slice, Slicing};
 use super::tile::{self, Strategy, Tile};
 use super::tuning::{Route, Tuning};
+use crate::isa::{AnyIsa, Isa, with_isa};
 use crate::nest::Nest;
 
 /// Everything about one shape of block.

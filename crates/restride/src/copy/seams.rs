@@ -8,7 +8,7 @@
 
 use std::ptr::null_mut;
 
-use super::isa::{Isa, LINE, Vector};
+use crate::isa::{Isa, LINE, Vector};
 
 /// How many parts may wait for a partner from anywhere. A power of two.
 const STRAYS: usize = 1024;

@@ -1,7 +1,7 @@
 //! Writes the stage out to the destination.
 
-use super::isa::{Isa, LINE, Vector};
 use super::seams::OpenRuns;
+use crate::isa::{Isa, LINE, Vector};
 
 /// Part of a run of the destination, at least a line long.
 pub(super) struct Segment {

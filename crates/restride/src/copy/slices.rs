@@ -3,10 +3,10 @@
 //! The stage is a buffer in which a slice is put in the destination's order before it is written out. It must stay in
 //! the first-level cache: a store that misses holds up every streaming store behind it.
 
-use super::isa::{LANE, LINE};
 use super::problem::{CopyNest, DST, SRC};
 use super::segment::Segment;
 use super::tile::step_ranges;
+use crate::isa::{LANE, LINE};
 use crate::nest::{Loop, Nest};
 
 // The operands of a nest from the stage to the destination, after `DST`.

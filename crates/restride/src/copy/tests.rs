@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 
 use super::blocks::Aims;
-use super::isa::{AnyIsa, LINE};
 use super::method::Method;
 use super::random_cases::{Case, check};
 use super::tile::Pace;
 use super::tuning::{Route, Tuning};
+use crate::isa::{AnyIsa, LINE};
 
 /// Emulators and memory checkers are slow, and get fewer cases.
 pub(super) fn case_count(usual: usize) -> usize {

@@ -3,9 +3,9 @@
 //! The figures were measured on AMD Zen 3; `docs/architecture.md` gives the findings behind them.
 
 use super::blocks::{Aims, block_extents};
-use super::isa::{AnyIsa, LANE, LINE};
 use super::problem::{CopyNest, DST, SRC};
 use super::tile::{GENERAL_STRIDES, Pace};
+use crate::isa::{AnyIsa, LANE, LINE};
 use crate::nest::Nest;
 
 /// A larger destination would not stay in the cache, so it is streamed past it.

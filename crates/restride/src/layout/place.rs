@@ -15,7 +15,7 @@ pub(crate) struct Place {
     origins: Option<Arc<[*mut u8]>>,
     pub item_size: usize,
     /// What an untyped view has been told about its elements.
-    pub encoding: Option<Encoding>,
+    encoding: Option<Encoding>,
     pub geometry: Geometry,
 }
 
@@ -50,6 +50,13 @@ impl Place {
         }
         let place = Self::new(origins.first().copied().unwrap_or(std::ptr::dangling_mut()), item_size, geometry);
         Ok(Self { origins: (origins.len() > 1).then(|| origins[..].into()), ..place })
+    }
+
+    /// Which numbers the elements are, in a view of `T`.
+    pub fn encoding<T: 'static>(&self) -> Result<Encoding> {
+        let own = DType::of::<T>().map(|dtype| Encoding::new(dtype, ByteOrder::NATIVE));
+        own.or(self.encoding)
+            .ok_or_else(|| error!(Type, "an untyped view needs `with_dtype` before its elements can be numbers"))
     }
 
     pub fn buffers(&self) -> Buffers<'_> {

@@ -5,8 +5,8 @@ use std::mem::MaybeUninit;
 
 use super::numbers::{BFloat, Bool, Source, Sticky};
 use super::{Action, Factor, Recipe};
-use crate::copy::isa::{AnyIsa, Isa, with_isa};
 use crate::dtype::{DType, Encoding};
+use crate::isa::{AnyIsa, Isa, with_isa};
 
 /// The most bytes that the elements of one call take up, at any point of the chain.
 const BUFFER_BYTES: usize = 1024;
@@ -16,7 +16,7 @@ struct Buffer {
     _bytes: [u8; BUFFER_BYTES],
 }
 
-pub(in crate::copy) struct Converter {
+pub(crate) struct Converter {
     links: Vec<Box<dyn Link>>,
     /// The bytes of an element before and after.
     pub from_size: usize,
@@ -55,6 +55,21 @@ impl Converter {
             // SAFETY: the caller's promise; a buffer holds a batch, and each link reads what the one before wrote.
             unsafe { link.run(from, next, count, factor) };
             from = next;
+        }
+    }
+
+    /// The same for any `count`.
+    pub unsafe fn run_all(&self, from: *const u8, to: *mut u8, count: usize, factor: &Factor) {
+        for first in (0..count).step_by(self.batch) {
+            // SAFETY: the caller's promise.
+            unsafe {
+                self.run(
+                    from.add(first * self.from_size),
+                    to.add(first * self.to_size),
+                    self.batch.min(count - first),
+                    factor,
+                )
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ use std::fmt::{self, Display};
 
 use num_complex::Complex;
 
-pub(super) use converter::Converter;
+pub(crate) use converter::Converter;
 
 use crate::dtype::{Casting, DType, Encoding, Kind};
 use crate::error::{Result, error};
@@ -59,7 +59,7 @@ impl Conversion {
     }
 
     /// Checks the rule, and parts what a plan depends on from what may change with every call.
-    pub(super) fn prepare(self, from: Encoding, to: Encoding) -> Result<(Recipe, Factor)> {
+    pub(crate) fn prepare(self, from: Encoding, to: Encoding) -> Result<(Recipe, Factor)> {
         self.casting.check(from, to)?;
         let conjugate = self.conjugate && from.dtype.kind() == Kind::Complex;
         let Some(scale) = self.scale else {
@@ -137,7 +137,7 @@ impl<T: Into<f64>> From<Complex<T>> for Scale {
 
 /// A conversion, less the value of its scale.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Recipe {
+pub(crate) struct Recipe {
     pub from: Encoding,
     pub to: Encoding,
     /// The type in which the action is taken.
@@ -167,7 +167,7 @@ impl Recipe {
 
 /// The value of a scale, with any conjugate folded in.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Factor {
+pub(crate) struct Factor {
     integer: u64,
     /// What the real and the imaginary part are multiplied by, for the same part of the result.
     along: [f64; 2],

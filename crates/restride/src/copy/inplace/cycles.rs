@@ -1,8 +1,8 @@
 //! Permutes equal pieces by following the cycles of their permutation.
 
 use super::Crew;
-use crate::copy::isa::{AnyIsa, Isa, LINE, with_isa};
 use crate::copy::problem::{CopyNest, DST, SRC};
+use crate::isa::{AnyIsa, Isa, LINE, with_isa};
 
 /// Threads share a piece in slices of at least this size.
 const SHORTEST_SLICE: usize = 512;

@@ -12,10 +12,10 @@ mod tests;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::isa::LINE;
 use super::method::threads_for;
 use super::problem::{CopyNest, copy_nest};
 use crate::error::{Result, Tuple, error};
+use crate::isa::LINE;
 use crate::layout::{AxisIndex, Geometry, Order, ViewMut};
 use crate::threads::on_threads;
 use steps::Steps;

@@ -5,10 +5,10 @@
 use std::ptr::swap_nonoverlapping;
 
 use super::{Budget, Crew};
-use crate::copy::isa::{AnyIsa, Isa, LINE, Vector, with_isa};
 use crate::copy::planned::Planned;
 use crate::copy::problem::{CopyNest, DST, SRC};
 use crate::copy::tuning::Tuning;
+use crate::isa::{AnyIsa, Isa, LINE, Vector, with_isa};
 use crate::nest::{Loop, Nest};
 
 /// A tile, its image and the buffer should stay in the second-level cache.

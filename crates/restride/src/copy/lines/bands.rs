@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::columns::Columns;
 use super::{CUT, LANES_PER_LINE, Lines, MAX_LOOKAHEAD, MAX_WIDTH};
-use crate::copy::isa::{LANE, LINE};
 use crate::copy::method::Operands;
 use crate::copy::problem::{DST, SRC};
+use crate::isa::{LANE, LINE};
 use crate::nest::Offsets;
 
 /// A band has at least one tile, so this many bands cover the lookahead.

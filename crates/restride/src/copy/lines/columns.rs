@@ -1,8 +1,8 @@
 //! The tables of one sweep's columns.
 
-use crate::copy::isa::LANE;
 use crate::copy::problem::{DST, SRC};
 use crate::copy::tile::window_starts;
+use crate::isa::LANE;
 use crate::nest::{Loop, Nest};
 
 /// The operand, after `DST` and `SRC`, that gives a column's position along the loop in which runs follow each other.

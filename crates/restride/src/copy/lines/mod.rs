@@ -12,8 +12,8 @@ mod columns;
 mod run;
 mod staged;
 
-use super::isa::{LANE, LINE, banks};
 use super::problem::{CopyNest, DST, SRC};
+use crate::isa::{LANE, LINE, banks};
 use crate::nest::{Loop, Nest};
 use columns::Columns;
 

@@ -1,9 +1,9 @@
 //! The way that a block takes from the source to the destination.
 
 use super::Axes;
-use crate::copy::isa::LINE;
 use crate::copy::parts::Joint;
 use crate::copy::problem::{DST, SRC};
+use crate::isa::LINE;
 use crate::layout::AxisMap;
 
 /// A conversion reads or writes memory itself where it has runs this long.

@@ -13,11 +13,11 @@ use std::fmt::{self, Display};
 
 use super::blocks::{Blocks, grow_block};
 use super::convert::Converter;
-use super::isa::{AnyIsa, with_isa};
 use super::parts::{Joint, Part};
 use super::problem::{CopyNest, DST, SRC};
 use super::transfer::Elements;
 use super::tuning::{Route, Tuning};
+use crate::isa::{AnyIsa, with_isa};
 use crate::layout::{AxisMap, Geometry};
 use crate::nest::{Loop, Nest};
 use hops::Hops;

@@ -9,7 +9,6 @@ use super::Axes;
 use super::hops::{Hop, Hops, Spot};
 use crate::copy::blocks::Blocks;
 use crate::copy::convert::Converter;
-use crate::copy::isa::Isa;
 use crate::copy::parts::{Joint, Part, box_parts};
 use crate::copy::prefetch::SourceLines;
 use crate::copy::problem::{CopyNest, DST, SRC};
@@ -17,6 +16,7 @@ use crate::copy::segment::Segment;
 use crate::copy::slices::segments;
 use crate::copy::tile::{self, Tile};
 use crate::copy::tuning::Tuning;
+use crate::isa::Isa;
 use crate::nest::{Loop, Nest};
 
 pub(super) struct Shape {

@@ -8,12 +8,12 @@ use super::passes::{Batch, Pass, Work};
 use crate::copy::blocks::Block;
 use crate::copy::convert::Factor;
 use crate::copy::errands::Errands;
-use crate::copy::isa::{AnyIsa, Isa, with_isa};
 use crate::copy::method::Shares;
 use crate::copy::pipeline::{Scratch, looking_ahead};
 use crate::copy::problem::{DST, SRC};
 use crate::copy::segment::Segment;
 use crate::copy::slices::Slice;
+use crate::isa::{AnyIsa, Isa, with_isa};
 use crate::layout::Buffers;
 use crate::threads::on_threads;
 

@@ -6,11 +6,11 @@ use fastrand::Rng;
 
 use crate::copy::blocks::Aims;
 use crate::copy::convert::{Conversion, Factor};
-use crate::copy::isa::AnyIsa;
 use crate::copy::tests::case_count;
 use crate::copy::transfer::{Elements, Problem, Transfer};
 use crate::copy::tuning::{Route, Tuning};
 use crate::dtype::{ByteOrder, Casting, DType, Encoding};
+use crate::isa::AnyIsa;
 use crate::layout::model::{Model, lay_out, random_shape};
 use crate::layout::{Layout, Place};
 

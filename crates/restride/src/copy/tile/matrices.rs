@@ -3,8 +3,8 @@
 //! *Columns* are the elements that are contiguous in the source, and *rows* those that are contiguous in the
 //! destination. Either may merge several axes, since each row and column finds its other side through a table.
 
-use crate::copy::isa::LINE;
 use crate::copy::problem::{CopyNest, DST, SRC};
+use crate::isa::LINE;
 use crate::nest::{Loop, Nest};
 
 /// A nest seen as a stack of matrices.

@@ -14,8 +14,8 @@ pub(super) use pieces::copy_unplanned;
 pub(super) use transpose::transposed;
 
 use super::errands::Errands;
-use super::isa::{Isa, LINE};
 use super::problem::CopyNest;
+use crate::isa::{Isa, LINE};
 
 /// About how many bytes a step moves when errands are slipped in between steps.
 pub(super) const STEP_BYTES: usize = 512;

@@ -4,8 +4,8 @@ use std::array::from_fn;
 
 use super::matrices::Matrices;
 use super::{Kernel, Pace, Tile, tile, transposed, window_starts};
-use crate::copy::isa::{Isa, LANE, NO_BYTE, Vector};
 use crate::copy::problem::{CopyNest, DST, SRC};
+use crate::isa::{Isa, LANE, NO_BYTE, Vector};
 
 pub(super) fn build<I: Isa>(isa: I, nest: &CopyNest, _: Pace) -> Option<Box<dyn Tile>> {
     match nest.pieces().0 {

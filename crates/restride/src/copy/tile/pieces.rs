@@ -1,8 +1,8 @@
 //! Copies piece by piece, where a piece is the bytes that are contiguous on both sides.
 
 use super::{Kernel, Pace, Tile, tile, window_starts};
-use crate::copy::isa::{Isa, LANE};
 use crate::copy::problem::{CopyNest, DST, SRC};
+use crate::isa::{Isa, LANE};
 use crate::nest::{Loop, Nest};
 
 /// Evaluates `$body` with `$width` as the widest machine move that fits in a piece of `$size` bytes.

@@ -5,8 +5,8 @@
 use std::array::from_fn;
 
 use super::{Kernel, Pace, Tile, tile};
-use crate::copy::isa::{Isa, LANE, NO_BYTE, Vector};
 use crate::copy::problem::{CopyNest, DST, SRC};
+use crate::isa::{Isa, LANE, NO_BYTE, Vector};
 use crate::nest::Nest;
 
 /// Whether the nest's fastest loop puts at least two pieces in a lane on each side, in the same order.

@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use super::{Kernel, Pace, Tile, tile, window_starts};
-use crate::copy::isa::{Isa, LANE, NO_BYTE, Vector};
 use crate::copy::problem::{CopyNest, DST, SRC};
+use crate::isa::{Isa, LANE, NO_BYTE, Vector};
 use crate::nest::{Loop, Nest};
 
 const MAX_CELL_BYTES: usize = 1024;

@@ -3,9 +3,9 @@
 //! The lanes of a line meet in the CPU's write-combining buffer, so only the ends of a block's runs are partial lines.
 
 use super::{Kernel, Pace, STEP_BYTES, Tile, step_ranges, tile};
-use crate::copy::isa::{Isa, LANE, LINE, Vector};
 use crate::copy::problem::{CopyNest, DST, SRC};
 use crate::copy::segment::stream_while;
+use crate::isa::{Isa, LANE, LINE, Vector};
 use crate::nest::{Loop, Nest};
 
 /// Whether the nest is made of whole lanes of a destination that starts on a lane, and is best copied run by run.

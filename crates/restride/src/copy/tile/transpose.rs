@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 
 use super::matrices::Matrices;
 use super::{Kernel, Pace, Tile, tile, window_starts};
-use crate::copy::isa::{Isa, LANE, LINE, Vector};
 use crate::copy::problem::{CopyNest, DST, SRC};
+use crate::isa::{Isa, LANE, LINE, Vector};
 
 pub(super) fn build<I: Isa>(isa: I, nest: &CopyNest, pace: Pace) -> Option<Box<dyn Tile>> {
     match nest.pieces().0 {

@@ -9,20 +9,20 @@ mod portable;
 use half::f16;
 
 #[cfg(target_arch = "x86_64")]
-pub(super) use avx2::Avx2;
+pub(crate) use avx2::Avx2;
 #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
-pub(super) use neon::Neon;
-pub(super) use portable::Portable;
+pub(crate) use neon::Neon;
+pub(crate) use portable::Portable;
 
 /// The bytes in a lane, the part of a vector within which shuffles are cheap.
-pub(super) const LANE: usize = 16;
+pub(crate) const LANE: usize = 16;
 /// The bytes in a cache line.
-pub(super) const LINE: usize = 64;
+pub(crate) const LINE: usize = 64;
 /// The index that makes [`Vector::pick`] give zero.
-pub(super) const NO_BYTE: u8 = 0x80;
+pub(crate) const NO_BYTE: u8 = 0x80;
 
 /// How many of a cache's 16 banks, which successive lines take in turn, the given offsets fall into.
-pub(super) fn banks(offsets: impl Iterator<Item = isize>) -> usize {
+pub(crate) fn banks(offsets: impl Iterator<Item = isize>) -> usize {
     let mut offsets = offsets.peekable();
     let first = offsets.peek().copied().unwrap_or(0);
     offsets.fold(0u16, |banks, offset| banks | 1 << ((offset - first) / LINE as isize).rem_euclid(16)).count_ones()
@@ -33,7 +33,7 @@ pub(super) fn banks(offsets: impl Iterator<Item = isize>) -> usize {
 ///
 /// Every method needs the CPU to have the vector's instruction set, and its pointers to be valid for the bytes that
 /// it moves. None but `stream` needs alignment.
-pub(super) trait Vector: Copy + 'static {
+pub(crate) trait Vector: Copy + 'static {
     const LANES: usize;
     const BYTES: usize = Self::LANES * LANE;
 
@@ -81,7 +81,7 @@ pub(super) trait Vector: Copy + 'static {
 }
 
 /// An instruction set. Holding a value proves that the CPU has it.
-pub(super) trait Isa: Copy + Send + Sync + 'static {
+pub(crate) trait Isa: Copy + Send + Sync + 'static {
     const NAME: &'static str;
     /// Whether [`Vector::pick`] is one instruction.
     const PICKS_FAST: bool = true;
@@ -129,7 +129,7 @@ pub(super) trait Isa: Copy + Send + Sync + 'static {
 
 /// An instruction set that this CPU has, chosen at run time.
 #[derive(Clone, Copy)]
-pub(super) enum AnyIsa {
+pub(crate) enum AnyIsa {
     #[cfg(target_arch = "x86_64")]
     Avx2(Avx2),
     #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
@@ -149,7 +149,7 @@ macro_rules! with_isa {
         }
     };
 }
-pub(super) use with_isa;
+pub(crate) use with_isa;
 
 impl AnyIsa {
     /// All that this CPU has, best first.

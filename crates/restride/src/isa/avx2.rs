@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 use super::{Isa, Portable, Vector};
 
 #[derive(Clone, Copy)]
-pub(in crate::copy) struct Avx2(());
+pub(crate) struct Avx2(());
 
 impl Avx2 {
     pub fn detect() -> Option<Self> {

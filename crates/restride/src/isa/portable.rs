@@ -5,7 +5,7 @@ use std::array::from_fn;
 use super::{Isa, LANE, Vector};
 
 #[derive(Clone, Copy)]
-pub(in crate::copy) struct Portable;
+pub(crate) struct Portable;
 
 impl Isa for Portable {
     const NAME: &'static str = "portable";

@@ -7,7 +7,7 @@ use std::arch::aarch64::*;
 use super::{Isa, Vector};
 
 #[derive(Clone, Copy)]
-pub(in crate::copy) struct Neon(());
+pub(crate) struct Neon(());
 
 impl Neon {
     pub fn detect() -> Option<Self> {

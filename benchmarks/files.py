@@ -40,9 +40,11 @@ def check_output(path: Path, shape: tuple[int, ...], axes: tuple[int, ...]) -> N
         raise SystemExit("the result is wrong")
 
 
-def run(command: list[str], output: Path) -> tuple[float, int]:
+def run(command: list[str], output: Path, replace: bool) -> tuple[float, int]:
     """The seconds, and the peak resident memory in KiB, which is never less than this script's."""
     output.unlink(missing_ok=True)
+    if replace:
+        output.touch()
     os.sync()
     started = time.perf_counter()
     _, status, used = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
@@ -59,6 +61,7 @@ def main() -> None:
     parser.add_argument("--memory", default="256M")
     parser.add_argument("--threads", default="2")
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--replace", action="store_true", help="write over a file, which restride then flushes")
     arguments = parser.parse_args()
     axes = arguments.axes or tuple(reversed(range(len(arguments.shape))))
     subprocess.run(["cargo", "build", "--quiet", "--release", "-p", "restride-cli"], cwd=ROOT, check=True)
@@ -67,7 +70,8 @@ def main() -> None:
         write_input(src, arguments.shape)
         options = ["--axes", str(axes), "--memory", arguments.memory, "--threads", arguments.threads]
         permute = [str(ROOT / "target/release/restride"), "permute", str(src), str(dst), *options]
-        runs = [(run(["cp", str(src), str(dst)], dst), run(permute, dst)) for _ in range(arguments.repeats)]
+        commands = [["cp", str(src), str(dst)], permute]
+        runs = [[run(command, dst, arguments.replace) for command in commands] for _ in range(arguments.repeats)]
         check_output(dst, arguments.shape, axes)
     copies, permutes = (sorted(pair[side][0] for pair in runs) for side in (0, 1))
     print("cp:      ", *(f"{seconds:.2f}" for seconds in copies), "seconds")

@@ -30,7 +30,7 @@ impl Writing {
                     state.set_pos(done);
                 });
                 let left = indicatif::HumanDuration(started.elapsed().mul_f64((total - done) as f64 / done as f64));
-                bar.set_message(if done < total { format!("{left} left") } else { "flushing".to_owned() });
+                bar.set_message(if done < total { format!("{left} left") } else { "finishing".to_owned() });
             }
         };
         let options = WriteOptions::new().progress(&report);

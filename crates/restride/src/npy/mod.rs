@@ -22,7 +22,7 @@ use crate::error::{Error, Result, Tuple, error};
 use crate::layout::{AxisIndex, Geometry, Layout, Order, permutation};
 use descr::Descr;
 use header::Header;
-use rewrite::{Stored, rewrite};
+use rewrite::{Job, Stored};
 
 /// An array in a file, of any element type with a fixed size.
 ///
@@ -168,11 +168,13 @@ impl ArrayFile {
         check_shapes(&src, &geometry, item_size)?;
         geometry.check_no_overlap(item_size)?;
         let failed = |cause| io_error("write", path, cause);
-        let mut file = replace::begin_replacing(path).map_err(failed)?;
-        file.write_all(header).and_then(|()| file.set_len(start + len)).map_err(failed)?;
+        let mut output = replace::begin_replacing(path).map_err(failed)?;
+        output.file.write_all(header).and_then(|()| output.file.set_len(start + len)).map_err(failed)?;
         let src = Stored { file: &self.file, path: &self.path, start: self.start, geometry: src };
-        rewrite(&src, &Stored { file: file.as_file(), path, start, geometry }, item_size, options.budget(), &options)?;
-        file.commit().map_err(failed)
+        let dst = Stored { file: output.file.as_file(), path, start, geometry };
+        let job = Job { src, dst, item_size, flushes: output.flushes() };
+        job.run(options.budget(), &options)?;
+        output.finish().map_err(failed)
     }
 
     /// `usually` holds for a name that does not tell.

@@ -2,14 +2,43 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
 
-/// Starts a file beside `path` that takes its place, and its permissions, when it is committed.
+/// A file beside a path that takes its place, and its permissions, when it is finished.
 ///
-/// On Linux the file has no name until then, so even a kill leaves nothing behind.
-pub(super) fn begin_replacing(path: &Path) -> io::Result<AtomicWriteFile> {
+/// On Linux it has no name until then, so even a kill leaves nothing behind.
+pub(super) struct Replacement {
+    pub file: AtomicWriteFile,
+    /// The path, if no file has it yet.
+    free_path: Option<PathBuf>,
+}
+
+impl Replacement {
+    /// Whether finishing waits for the disk. A crash can then not leave an old file gone and the new one unwritten.
+    pub fn flushes(&self) -> bool {
+        self.free_path.is_none()
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        match &self.free_path {
+            #[cfg(target_os = "linux")]
+            Some(path) if link(self.file.as_file(), path).is_ok() => self.file.discard(),
+            _ => self.file.commit(),
+        }
+    }
+}
+
+/// Gives an open file a name, unless that is taken or the file system has no links.
+#[cfg(target_os = "linux")]
+fn link(file: &File, path: &Path) -> io::Result<()> {
+    use rustix::fs::{AtFlags, CWD, linkat};
+    use std::os::fd::AsRawFd;
+    Ok(linkat(CWD, format!("/proc/self/fd/{}", file.as_raw_fd()), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+}
+
+pub(super) fn begin_replacing(path: &Path) -> io::Result<Replacement> {
     // These stand for an open stream, which a rename would take a file away from.
     if path == Path::new("-")
         || ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|stream| path.starts_with(stream))
@@ -21,12 +50,14 @@ pub(super) fn begin_replacing(path: &Path) -> io::Result<AtomicWriteFile> {
         Ok(_) => {
             // Renaming would get past a file's write protection, and would replace a link instead of its target.
             File::options().append(true).open(path)?;
-            AtomicWriteFile::open(path.canonicalize()?)
+            Ok(Replacement { file: AtomicWriteFile::open(path.canonicalize()?)?, free_path: None })
         }
         Err(missing) if missing.kind() == ErrorKind::NotFound => match path.read_link() {
             Ok(target) => begin_replacing(&path.with_file_name("").join(target)),
             Err(_) if path.as_os_str().as_encoded_bytes().ends_with(b"/") => Err(missing),
-            Err(_) => AtomicWriteFile::open(path),
+            Err(_) => {
+                Ok(Replacement { file: AtomicWriteFile::open(path)?, free_path: Some(std::path::absolute(path)?) })
+            }
         },
         Err(other) => Err(other),
     }

@@ -79,54 +79,59 @@ pub(super) struct Stored<'a> {
 }
 
 /// Writes the elements of `src` into `dst`, which has their shape and holds zeros.
-pub(super) fn rewrite(
-    src: &Stored<'_>,
-    dst: &Stored<'_>,
-    item_size: usize,
-    budget: usize,
-    options: &WriteOptions<'_>,
-) -> Result<()> {
-    if src.geometry.is_empty() || item_size == 0 {
-        return Ok(());
-    }
-    // One worker reads and copies while the other writes. More would queue for the file.
-    let workers = num_threads().min(2);
-    let windows = Windows::new([&dst.geometry, &src.geometry], item_size, budget / workers)?;
-    let (count, total) = (windows.count(), (src.geometry.shape().iter().product::<usize>() * item_size) as u64);
-    let (taken, done) = (AtomicUsize::new(0), Mutex::new(0));
-    let work = || {
-        let mut worker = Worker {
-            src,
-            dst,
-            output: dst.file.try_clone().map_err(|cause| io_error("write", dst.path, cause))?,
-            windows: &windows,
-            buffers: [zeroed(windows.buffer_bytes(DST))?, zeroed(windows.buffer_bytes(SRC))?],
-        };
-        loop {
-            let number = taken.fetch_add(1, Ordering::Relaxed);
-            if number >= count {
-                return Ok(());
-            }
-            let bytes = worker.move_window(&windows.window(number))?;
-            if let (Some(report), Ok(mut done)) = (options.progress, done.lock()) {
-                *done += bytes as u64;
-                report(*done, total);
-            }
+pub(super) struct Job<'a> {
+    pub src: Stored<'a>,
+    pub dst: Stored<'a>,
+    pub item_size: usize,
+    /// Whether a flush follows, which is then best started early.
+    pub flushes: bool,
+}
+
+impl Job<'_> {
+    pub fn run(&self, budget: usize, options: &WriteOptions<'_>) -> Result<()> {
+        let Self { ref src, ref dst, item_size, .. } = *self;
+        if src.geometry.is_empty() || item_size == 0 {
+            return Ok(());
         }
-    };
-    let work = || work().inspect_err(|_| taken.store(count, Ordering::Relaxed));
-    // The second is not one of the pool's threads, which the copies need.
-    std::thread::scope(|scope| {
-        let second =
-            (workers.min(count) > 1).then(|| std::thread::Builder::new().spawn_scoped(scope, work).ok()).flatten();
-        let own = work();
-        second.map_or(Ok(()), |second| second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).and(own)
-    })
+        // One worker reads and copies while the other writes. More would queue for the file.
+        let workers = num_threads().min(2);
+        let windows = Windows::new([&dst.geometry, &src.geometry], item_size, budget / workers)?;
+        let (count, total) = (windows.count(), (src.geometry.shape().iter().product::<usize>() * item_size) as u64);
+        let (taken, done) = (AtomicUsize::new(0), Mutex::new(0));
+        let work = || {
+            let mut worker = Worker {
+                job: self,
+                output: dst.file.try_clone().map_err(|cause| io_error("write", dst.path, cause))?,
+                windows: &windows,
+                buffers: [zeroed(windows.buffer_bytes(DST))?, zeroed(windows.buffer_bytes(SRC))?],
+            };
+            loop {
+                let number = taken.fetch_add(1, Ordering::Relaxed);
+                if number >= count {
+                    return Ok(());
+                }
+                let bytes = worker.move_window(&windows.window(number))?;
+                if let (Some(report), Ok(mut done)) = (options.progress, done.lock()) {
+                    *done += bytes as u64;
+                    report(*done, total);
+                }
+            }
+        };
+        let work = || work().inspect_err(|_| taken.store(count, Ordering::Relaxed));
+        // The second is not one of the pool's threads, which the copies need.
+        std::thread::scope(|scope| {
+            let second =
+                (workers.min(count) > 1).then(|| std::thread::Builder::new().spawn_scoped(scope, work).ok()).flatten();
+            let own = work();
+            second
+                .map_or(Ok(()), |second| second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .and(own)
+        })
+    }
 }
 
 struct Worker<'a> {
-    src: &'a Stored<'a>,
-    dst: &'a Stored<'a>,
+    job: &'a Job<'a>,
     /// A handle of its own on the destination.
     output: File,
     windows: &'a Windows,
@@ -136,7 +141,7 @@ struct Worker<'a> {
 impl Worker<'_> {
     /// Gives the bytes of the window's elements.
     fn move_window(&mut self, window: &Window) -> Result<usize> {
-        let Self { src, dst, output, windows, buffers: [to, from] } = self;
+        let Self { job: Job { src, dst, flushes, .. }, output, windows, buffers: [to, from] } = self;
         let place = |image: &Image, buffer: &mut [u8]| -> Result<Place> {
             let geometry = Geometry::from_maps(windows.shape(), &image.maps, 0, windows.item_size)?;
             Ok(Place::new(
@@ -169,8 +174,10 @@ impl Worker<'_> {
             let run = &to[in_memory as usize..][..written.run_bytes];
             output.write_all_at(dst.start + in_file as u64, run).map_err(|cause| io_error("write", dst.path, cause))?;
         }
-        // Windows go in the destination's order, so what lies before this one is complete, or nearly.
-        hints::start_flushing(output, dst.start + written.runs.start[0] as u64);
+        if *flushes {
+            // Windows go in the destination's order, so what lies before this one is complete, or nearly.
+            hints::start_flushing(output, dst.start + written.runs.start[0] as u64);
+        }
         Ok(bytes)
     }
 }

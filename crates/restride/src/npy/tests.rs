@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use fastrand::Rng;
 
 use super::WriteOptions;
-use super::rewrite::{Stored, rewrite};
+use super::rewrite::{Job, Stored};
 use super::windows::Windows;
 use crate::copy::problem::{DST, SRC};
 use crate::layout::model::{Model, lay_out, random_shape};
@@ -32,7 +32,8 @@ fn rewritten_files_match_the_model() {
         let report = |done, total| reports.lock().unwrap().push((done, total));
         let from = Stored { file: &input, path, start: 0, geometry: geometry(&src) };
         let to = Stored { file: &output, path, start: 0, geometry: geometry(&dst) };
-        rewrite(&from, &to, item_size, budget, &WriteOptions::new().progress(&report)).unwrap();
+        let job = Job { src: from, dst: to, item_size, flushes: false };
+        job.run(budget, &WriteOptions::new().progress(&report)).unwrap();
 
         let mut found = Vec::new();
         output.rewind().and_then(|()| output.read_to_end(&mut found)).unwrap();

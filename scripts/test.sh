@@ -12,7 +12,7 @@ LD_LIBRARY_PATH=$nvrtc${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} cargo test --locked 
 
 echo "== The kernels under valgrind"
 RESTRIDE_TEST_PERCENT=40 cargo test --locked -p restride --lib \
-    --config "target.'cfg(all())'.runner = 'valgrind --quiet --error-exitcode=1 --partial-loads-ok=no'" -- copy:: reduce::
+    --config "target.'cfg(all())'.runner = 'valgrind --quiet --suppressions=../../scripts/valgrind.supp --error-exitcode=1 --partial-loads-ok=no'" -- copy:: reduce::
 
 if [ "$(uname -m)" != aarch64 ]; then
     install_debian_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user

@@ -82,3 +82,12 @@ fn every_window_of_an_overlapping_source_fits_its_buffer() {
         }
     }
 }
+
+#[test]
+fn a_read_takes_all_of_a_short_axis_that_is_fastest_in_the_destination() {
+    for rows in [3, 64] {
+        let layout = |tags: &str| Layout::new(&[rows, 1_000_000_007], tags).unwrap().joined_in_bytes(4).unwrap();
+        let windows = Windows::new([&layout("f,f"), &layout("c,c")], 4, 128 << 20).unwrap();
+        assert!(windows.reads(&windows.window(0)).all(|read| read[0] == (0..rows)));
+    }
+}

@@ -13,6 +13,8 @@ const SMALL_GAP: usize = 4096;
 const LONG_RUN: usize = 2 << 20;
 /// A window is read in parts of at most this size, which leaves nearly all memory to the destination.
 const READ_BYTES: usize = 4 << 20;
+/// Each such part should fill this many neighbouring bytes of the window, or its copy would crawl.
+const COPIED_RUN: usize = 256;
 /// Starting a write costs more than starting a read, so written runs are made this many times as long.
 const WRITE_COST: usize = 4;
 /// The bytes of a larger element are one more axis, so that it can be cut.
@@ -104,11 +106,13 @@ impl Windows {
         grew
     }
 
-    /// Halves the source's slowest axes until a read fits in `budget`.
+    /// Halves the source's slowest axes until a read fits in `budget`, but last those that the destination's runs need.
     fn shrink_reads(&mut self, budget: usize) {
         while self.buffer_bytes(SRC) > budget {
             let reach = |&axis: &usize| {
-                self.sides[SRC].map(axis).offset(self.lens[SRC][axis].min(self.shape()[axis]) / 2).unsigned_abs()
+                let half = self.lens[SRC][axis].min(self.shape()[axis]) / 2;
+                let [dst, src] = self.sides.each_ref().map(|side| side.map(axis).offset(half).unsigned_abs());
+                (dst >= COPIED_RUN, src)
             };
             let Some(axis) = (0..self.shape().len()).filter(|&axis| self.lens[SRC][axis] > 1).max_by_key(reach) else {
                 break;

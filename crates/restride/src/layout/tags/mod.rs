@@ -1,5 +1,7 @@
 //! The tag language: one tag per axis says where that axis lives.
 
+#![forbid(unsafe_code)]
+
 mod parse;
 mod rules;
 mod tag;

@@ -56,7 +56,7 @@ def test_every_cast_and_rule(given, to):
 
 
 @pytest.mark.parametrize(
-    ("given", "to"), itertools.product([">i2", "<f4", ">f2", ">c8", ">f8"], [">c16", "<c8", ">c8"])
+    ("given", "to"), list(itertools.product([">i2", "<f4", ">f2", ">c8", ">f8"], [">c16", "<c8", ">c8"]))
 )
 def test_either_byte_order_unaligned_and_strided(given, to):
     records = np.zeros((37, 53), [("flag", "u1"), ("src", given), ("dst", to)])

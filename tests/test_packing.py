@@ -121,3 +121,8 @@ def test_wrong_buffers_are_refused_before_anything_is_written():
 def test_a_plan_says_what_it_chose():
     layouts = [rs.Layout((10**7, 3), tags) for tags in ("c,sep", "c,vec")]
     assert "streamed" in str(rs.CopyPlan(*layouts, "f4"))
+
+
+def test_small_pixels_gathered_from_buffers_in_another_order():
+    src, dst = Model(["sep", "sep", "c", "vec"], [2]), Model(["c", "c", "c", "c"], [2, 1, 0, 3])
+    check(random_array((2, 3, 70, 3), "u1"), src, dst)

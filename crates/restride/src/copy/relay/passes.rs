@@ -86,10 +86,10 @@ impl Builder<'_> {
         let (mut passes, mut names, mut weights) = (Vec::new(), Vec::new(), Vec::new());
         for hop in hops {
             let parts = parts_of(hop, block);
-            let is_alone = parts.len() == 1;
+            let is_one_part = parts.len() == 1;
             for (index, part) in parts.into_iter().enumerate() {
                 let (within, buffers) = self.by_buffer(hop, part);
-                let (name, work) = self.work(isa, hop, &within, is_alone);
+                let (name, work) = self.work(isa, hop, &within, is_one_part && buffers.len() == 1);
                 names.extend((index == 0).then_some(name));
                 for [dst, src] in buffers.offsets() {
                     let ends = [(hop.to.spot, dst), (hop.from.spot, src)];
@@ -110,7 +110,7 @@ impl Builder<'_> {
         Shape { passes, segments: segments.unwrap_or_default(), lines, names, bytes }
     }
 
-    /// `is_alone` says that the hop has no other part, whose elements might lie in this one's gaps.
+    /// `is_alone` says that the hop has no other pass, whose elements might lie in this one's gaps or just beyond.
     fn work<I: Isa>(&self, isa: I, hop: &Hop, part: &Part, is_alone: bool) -> (&'static str, Work) {
         if let Some(converter) = self.converter.filter(|_| hop.converts) {
             return ("conversion", Work::Convert(batches(&part.nest(1), converter)));

@@ -8,10 +8,10 @@ use super::errands::{Errands, Waiting};
 use super::method::Operands;
 use super::prefetch::STAGGER;
 use super::schedule::Schedule;
-use super::seams::{Line, Seams};
+use super::seams::Seams;
 use super::segment::Segment;
 use super::slices::Slice;
-use crate::isa::{Isa, LINE};
+use crate::isa::{Isa, LINE, Line};
 
 /// Blocks are listed this many at a time, which keeps the listing out of the way of the streaming stores.
 const QUEUE: usize = 256;

@@ -8,14 +8,10 @@
 
 use std::ptr::null_mut;
 
-use crate::isa::{Isa, LINE, Vector};
+use crate::isa::{Isa, LINE, Line, Vector};
 
 /// How many parts may wait for a partner from anywhere. A power of two.
 const STRAYS: usize = 1024;
-
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-pub(super) struct Line(pub [u8; LINE]);
 
 /// Any `LINE` bytes of this are a mask for the start of a line.
 static MASKS: [Line; 2] = [Line([0xff; LINE]), Line([0; LINE])];

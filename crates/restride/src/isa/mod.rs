@@ -21,6 +21,11 @@ pub(crate) const LINE: usize = 64;
 /// The index that makes [`Vector::pick`] give zero.
 pub(crate) const NO_BYTE: u8 = 0x80;
 
+/// Room for one cache line, aligned like one.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub(crate) struct Line(pub [u8; LINE]);
+
 /// How many of a cache's 16 banks, which successive lines take in turn, the given offsets fall into.
 pub(crate) fn banks(offsets: impl Iterator<Item = isize>) -> usize {
     let mut offsets = offsets.peekable();

@@ -8,15 +8,12 @@ use crate::copy::convert::{Conversion, Converter, Factor};
 use crate::copy::planned::run_nest;
 use crate::dtype::{ByteOrder, Casting, DType, Encoding};
 use crate::error::{Result, error};
-use crate::isa::{AnyIsa, with_isa};
+use crate::isa::{AnyIsa, LINE, Line, with_isa};
 use crate::nest::{Loop, Nest};
 
 const BUFFER_BYTES: usize = 4096;
 
-#[repr(align(64))]
-struct Buffer {
-    _bytes: [u8; BUFFER_BYTES],
-}
+type Buffer = [Line; BUFFER_BYTES / LINE];
 
 /// Where the elements of a batch lie.
 #[derive(Clone, Copy)]

@@ -6,15 +6,12 @@ use std::mem::MaybeUninit;
 use super::numbers::{BFloat, Bool, Source, Sticky};
 use super::{Action, Factor, Recipe};
 use crate::dtype::{DType, Encoding};
-use crate::isa::{AnyIsa, Isa, with_isa};
+use crate::isa::{AnyIsa, Isa, LINE, Line, with_isa};
 
 /// The most bytes that the elements of one call take up, at any point of the chain.
 const BUFFER_BYTES: usize = 1024;
 
-#[repr(align(64))]
-struct Buffer {
-    _bytes: [u8; BUFFER_BYTES],
-}
+type Buffer = [Line; BUFFER_BYTES / LINE];
 
 pub(crate) struct Converter {
     links: Vec<Box<dyn Link>>,

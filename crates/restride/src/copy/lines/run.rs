@@ -6,9 +6,8 @@ use super::bands::{Band, Bands};
 use super::staged::{Room, Stage};
 use super::{LANES_PER_LINE, Lines, MAX_WIDTH};
 use crate::copy::method::Operands;
-use crate::copy::seams::Line;
 use crate::copy::tile::transposed;
-use crate::isa::{Isa, LANE, LINE, Vector};
+use crate::isa::{Isa, LANE, LINE, Line, Vector};
 
 /// A quarter of the lines that a tile prefetches for each panel: as many as a lane has rows.
 #[derive(Clone, Copy)]

@@ -5,9 +5,8 @@
 use super::bands::Bands;
 use super::run::{request, transposed_lanes};
 use super::{LANES_PER_LINE, Lines, MAX_WIDTH};
-use crate::copy::seams::Line;
 use crate::copy::segment::stream_while;
-use crate::isa::{Isa, LINE, Vector};
+use crate::isa::{Isa, LINE, Line, Vector};
 
 /// Room for two strips of a band.
 pub(super) type Room<const SIDE: usize> = [[[Line; MAX_WIDTH]; SIDE]; 2];

@@ -91,10 +91,11 @@ impl Builder<'_> {
                 let (within, buffers) = self.by_buffer(hop, part);
                 let (name, work) = self.work(isa, hop, &within, is_one_part && buffers.len() == 1);
                 names.extend((index == 0).then_some(name));
+                let weight = within.nest(hop.from.item_size + hop.to.item_size).len();
                 for [dst, src] in buffers.offsets() {
                     let ends = [(hop.to.spot, dst), (hop.from.spot, src)];
                     passes.push(Pass { work: work.clone(), ends, errands: Share::default() });
-                    weights.push(within.nest(hop.from.item_size + hop.to.item_size).len());
+                    weights.push(weight);
                 }
             }
         }

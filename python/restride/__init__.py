@@ -1,6 +1,6 @@
 """Moves N-dimensional arrays between layouts at the speed of memory."""
 
-from . import device
+from . import device, dist
 from ._native import (
     CopyPlan,
     Layout,
@@ -22,6 +22,7 @@ __all__ = [
     "__version__",
     "copyto",
     "device",
+    "dist",
     "get_num_threads",
     "innermost_axes",
     "pack",

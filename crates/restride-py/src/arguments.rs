@@ -65,12 +65,47 @@ impl FromPyObject<'_, '_> for Shape {
     }
 }
 
+/// A number of things, or a rank.
+#[derive(Clone, Copy)]
+pub struct Count(pub usize);
+
+impl FromPyObject<'_, '_> for Count {
+    type Error = PyErr;
+
+    fn extract(given: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        const NAME: &str = "a count, an index or a rank";
+        count(NAME, integer(&given, NAME)?).map(Self)
+    }
+}
+
+/// One count, or a sequence of them, which may have one for each rank.
+pub struct Counts(pub Vec<usize>);
+
+impl FromPyObject<'_, '_> for Counts {
+    type Error = PyErr;
+
+    fn extract(given: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let counts =
+            if given.len().is_ok() { at_most(&given, "a list of counts", 1 << 24)? } else { vec![given.to_owned()] };
+        counts.iter().map(|each| each.extract().map(|Count(count)| count)).collect::<PyResult<_>>().map(Self)
+    }
+}
+
+impl Counts {
+    pub fn exactly<const N: usize>(self, name: &str) -> PyResult<[usize; N]> {
+        self.0.try_into().map_err(|given| PyValueError::new_err(format!("{name} takes {N} numbers, not {given:?}")))
+    }
+}
+
 /// The items of an argument that has a length and an order.
 pub fn items<'py>(given: &Bound<'py, PyAny>, name: &str) -> PyResult<Vec<Bound<'py, PyAny>>> {
-    const MOST: usize = 1 << 16;
+    at_most(given, name, 1 << 16)
+}
+
+fn at_most<'py>(given: &Bound<'py, PyAny>, name: &str, most: usize) -> PyResult<Vec<Bound<'py, PyAny>>> {
     let is_unordered = given.is_instance_of::<PyDict>() || given.is_instance_of::<PySet>();
     match given.len() {
-        Ok(len) if len > MOST => Err(PyValueError::new_err(format!("{name} has {len} items; the limit is {MOST}"))),
+        Ok(len) if len > most => Err(PyValueError::new_err(format!("{name} has {len} items; the limit is {most}"))),
         Ok(len) if !is_unordered && !given.is_instance_of::<PyString>() => given.try_iter()?.take(len).collect(),
         _ => Err(PyTypeError::new_err(format!("{name} must be a list or a tuple, not {}", given.get_type().name()?))),
     }

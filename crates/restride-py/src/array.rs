@@ -79,6 +79,20 @@ impl<'py> Array<'py> {
         if self.is_writable() { Ok(()) } else { Err(read_only(name)) }
     }
 
+    /// Refuses a view of some fields of records, for a call that writes whole elements.
+    pub fn check_has_whole_records(&self) -> PyResult<()> {
+        let dtype = &self.dtype;
+        if !has_holes(dtype)? {
+            return Ok(());
+        }
+        match self.object.getattr("base")?.cast_into::<PyUntypedArray>().map(|owner| owner.dtype()) {
+            Ok(whole) if whole.has_fields() && !whole.is_equiv_to(dtype) => Err(PyValueError::new_err(format!(
+                "the bytes between the fields of {dtype} may belong to other fields; pass the whole records"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     fn is_writable(&self) -> bool {
         // SAFETY: the object is an array, and is kept alive.
         unsafe { (*self.object.as_array_ptr()).fields.flags & NPY_ARRAY_WRITEABLE != 0 }
@@ -223,4 +237,19 @@ unsafe fn create<'py>(
         );
         Ok(Bound::from_owned_ptr_or_err(py, array)?.cast_into_unchecked())
     }
+}
+
+pub fn has_holes(dtype: &Bound<'_, PyArrayDescr>) -> PyResult<bool> {
+    if dtype.kind() != b'V' || !dtype.has_fields() {
+        return Ok(false);
+    }
+    let mut covered = 0;
+    for name in dtype.names().into_iter().flatten() {
+        let (field, offset) = dtype.get_field(&name)?;
+        if offset != covered || has_holes(&field.base())? {
+            return Ok(true);
+        }
+        covered += field.itemsize();
+    }
+    Ok(covered != dtype.itemsize())
 }

@@ -5,7 +5,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use restride::{Casting, Conversion, Scale, Untyped, View};
 
-use crate::array::{Array, detached, numeric};
+use crate::array::{Array, detached, has_holes, numeric};
 use crate::errors::OrRaise;
 
 /// How the source gets the destination's shape.
@@ -114,19 +114,4 @@ impl<'a> Assignment<'a> {
 /// Whether one type is the other in the opposite byte order.
 pub fn is_swapped(dtype: &Bound<'_, PyArrayDescr>, other: &Bound<'_, PyArrayDescr>) -> PyResult<bool> {
     Ok(dtype.is_equiv_to(other.call_method0("newbyteorder")?.cast()?))
-}
-
-pub fn has_holes(dtype: &Bound<'_, PyArrayDescr>) -> PyResult<bool> {
-    if dtype.kind() != b'V' || !dtype.has_fields() {
-        return Ok(false);
-    }
-    let mut covered = 0;
-    for name in dtype.names().into_iter().flatten() {
-        let (field, offset) = dtype.get_field(&name)?;
-        if offset != covered || has_holes(&field.base())? {
-            return Ok(true);
-        }
-        covered += field.itemsize();
-    }
-    Ok(covered != dtype.itemsize())
 }

@@ -6,8 +6,8 @@ use pyo3::prelude::*;
 use restride::Layout;
 
 use crate::arguments::items;
-use crate::array::Array;
-use crate::assign::{Assignment, Fit, has_holes, is_swapped};
+use crate::array::{Array, has_holes};
+use crate::assign::{Assignment, Fit, is_swapped};
 use crate::operand::Operand;
 
 /// Contiguous arrays of one type, as many and as long as a layout needs.

@@ -1,14 +1,14 @@
 //! `permute`, `permute_inplace` and `copyto`.
 
-use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use numpy::{PyArrayDescrMethods, PyUntypedArrayMethods};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyDict, PyFloat, PyInt};
 use restride::{Casting, device};
 
 use crate::arguments::{self, Axes};
 use crate::array::{Array, detached, read_only};
-use crate::assign::{Assignment, Fit, has_holes};
+use crate::assign::{Assignment, Fit};
 use crate::device::DeviceArray;
 use crate::errors::OrRaise;
 use crate::operand::Operand;
@@ -65,13 +65,7 @@ pub fn permute<'py>(
 pub fn permute_inplace<'py>(a: &Bound<'py, PyAny>, axes: Option<Axes>) -> PyResult<Bound<'py, PyAny>> {
     let array = Array::new(Operand::destination(a, "a")?.on_host("permute_inplace")?)?;
     array.check_writable("a")?;
-    let owner = array.object.getattr("base")?.cast_into::<PyUntypedArray>().map(|owner| owner.dtype());
-    if has_holes(&array.dtype)? && owner.is_ok_and(|whole| whole.has_fields() && !whole.is_equiv_to(&array.dtype)) {
-        let dtype = &array.dtype;
-        return Err(PyValueError::new_err(format!(
-            "the bytes between the fields of {dtype} may belong to other fields; permute the whole records"
-        )));
-    }
+    array.check_has_whole_records()?;
     let axes = axes.unwrap_or_else(|| Axes::reversed(array.object.ndim()));
     // SAFETY: it is writable, and this is its only view.
     let view = unsafe { array.view_mut() }?;

@@ -18,14 +18,25 @@ impl<T> OrRaise<T> for restride::Result<T> {
 }
 
 #[cold]
-fn exception(error: restride::Error) -> PyErr {
+pub fn exception(error: restride::Error) -> PyErr {
     let message = error.to_string();
     match error.kind() {
         ErrorKind::Axis => AxisError::new_err(message),
         ErrorKind::Type => PyTypeError::new_err(message),
         ErrorKind::Memory => PyMemoryError::new_err(message),
         ErrorKind::Io => PyOSError::new_err(message),
-        ErrorKind::Device => PyRuntimeError::new_err(message),
+        ErrorKind::Device | ErrorKind::Ranks => PyRuntimeError::new_err(message),
         _ => PyValueError::new_err(message),
     }
+}
+
+/// The reverse, for an exception that other ranks are to get.
+pub fn kind_of(raised: &Bound<'_, PyAny>) -> ErrorKind {
+    let kinds = [
+        (raised.is_instance_of::<AxisError>(), ErrorKind::Axis),
+        (raised.is_instance_of::<PyTypeError>(), ErrorKind::Type),
+        (raised.is_instance_of::<PyMemoryError>(), ErrorKind::Memory),
+        (raised.is_instance_of::<PyOSError>(), ErrorKind::Io),
+    ];
+    kinds.into_iter().find(|&(is_it, _)| is_it).map_or(ErrorKind::Value, |(_, kind)| kind)
 }

@@ -6,6 +6,7 @@ mod assign;
 mod buffers;
 mod copies;
 mod device;
+mod dist;
 mod dlpack;
 mod errors;
 mod folds;
@@ -25,6 +26,8 @@ mod _native {
     use crate::copies::{copyto, permute, permute_inplace};
     #[pymodule_export]
     use crate::device::{Device, DeviceArray, available, open};
+    #[pymodule_export]
+    use crate::dist::{Boxes, PencilBoxes, Ranks, Team, describe_file, host_array, shared_array};
     use crate::errors::OrRaise;
     #[pymodule_export]
     use crate::folds::reduce_ranks;
@@ -65,7 +68,8 @@ mod _native {
 
     /// Return how many threads a call may use.
     ///
-    /// Until it is set, that is RESTRIDE_NUM_THREADS, else OMP_NUM_THREADS, else the cores that the process may use.
+    /// Until it is set, that is RESTRIDE_NUM_THREADS, else OMP_NUM_THREADS, else the cores that the process may use,
+    /// which are shared among the ranks that run on them.
     #[pyfunction]
     fn get_num_threads() -> usize {
         restride::num_threads()

@@ -6,8 +6,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyList;
 use restride::{Extents, Order, View, ViewMut};
 
-use crate::array::{Array, detached, numeric};
-use crate::assign::{Assignment, Fit, has_holes};
+use crate::array::{Array, detached, has_holes, numeric};
+use crate::assign::{Assignment, Fit};
 use crate::buffers::{Buffers, listed};
 use crate::errors::OrRaise;
 use crate::layout::Layout;

@@ -30,6 +30,8 @@ pub enum ErrorKind {
     Format,
     /// A device, its driver or its compiler is missing or has failed.
     Device,
+    /// Another rank has failed or left, or messages cannot be passed. The communicator is of no more use.
+    Ranks,
 }
 
 impl Error {

@@ -20,9 +20,11 @@
 
 #![deny(missing_docs)]
 
+mod comm;
 mod copy;
 #[cfg(feature = "cuda")]
 pub mod device;
+pub mod dist;
 mod dtype;
 mod error;
 mod isa;

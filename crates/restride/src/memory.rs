@@ -14,6 +14,13 @@ pub(crate) fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
     Ok(on_huge_pages(bytemuck::try_zeroed_vec(len).map_err(|()| too_large::<T>(len))?))
 }
 
+/// The same as an array in C order.
+#[cfg(feature = "ndarray")]
+pub(crate) fn zeroed_array<T: bytemuck::Zeroable, D: ndarray::Dimension>(shape: D) -> Result<ndarray::Array<T, D>> {
+    let data = zeroed(shape.size_checked().unwrap_or(usize::MAX))?;
+    ndarray::Array::from_shape_vec(shape, data).map_err(|cause| error!(Value, "{cause}"))
+}
+
 fn too_large<T>(len: usize) -> Error {
     error!(Memory, "cannot allocate {} bytes", len as u128 * size_of::<T>() as u128)
 }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::thread::LocalKey;
 
-const CAPACITY: usize = 32;
+const CAPACITY: usize = 64;
 
 /// The most recently used comes first.
 pub(crate) struct Recent<K, V>(Vec<(K, Rc<V>)>);

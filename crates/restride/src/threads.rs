@@ -1,5 +1,6 @@
 //! The thread count and the pool.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -9,8 +10,16 @@ use crate::error::{Result, error};
 
 const MAX_THREADS: usize = 4096;
 
-/// Zero until it is set or first read.
+/// The count that the user chose: zero until it is set or first read, and [`NOT_CHOSEN`] if there is none.
 static COUNT: AtomicUsize = AtomicUsize::new(0);
+const NOT_CHOSEN: usize = usize::MAX;
+/// How many MPI ranks use this process's cores.
+static PROCESSES: AtomicUsize = AtomicUsize::new(1);
+
+thread_local! {
+    /// How many in-process ranks run beside each other, if this thread is one of them.
+    static RANKS: Cell<usize> = const { Cell::new(1) };
+}
 
 /// Sets how many threads later calls may use, the caller's included: 1 to 4096.
 ///
@@ -33,26 +42,52 @@ pub fn set_num_threads(count: usize) -> Result<()> {
 ///
 /// Until [`set_num_threads`] is called, that is `RESTRIDE_NUM_THREADS`, else `OMP_NUM_THREADS`, else the number of
 /// cores that the process may use. A variable that does not hold a count from 1 to 4096 is passed over.
+///
+/// A count that is set holds for each [rank](crate::dist). The cores are shared among the ranks that use them.
 pub fn num_threads() -> usize {
     if rayon::current_thread_index().is_some() {
         return rayon::current_num_threads();
     }
     if COUNT.load(Ordering::Relaxed) == 0 {
         // Failure means that another thread has set the count meanwhile.
-        _ = COUNT.compare_exchange(0, default_count(), Ordering::Relaxed, Ordering::Relaxed);
+        _ = COUNT.compare_exchange(0, count_from_variables(), Ordering::Relaxed, Ordering::Relaxed);
     }
-    COUNT.load(Ordering::Relaxed)
+    match COUNT.load(Ordering::Relaxed) {
+        NOT_CHOSEN => (cores() / PROCESSES.load(Ordering::Relaxed) / RANKS.get()).max(1),
+        chosen => chosen,
+    }
 }
 
-fn default_count() -> usize {
+/// How many in-process ranks share the cores with this thread, itself included.
+pub(crate) fn ranks_in_process() -> usize {
+    RANKS.get()
+}
+
+pub(crate) fn share_cores_with_threads(ranks: usize) {
+    RANKS.set(ranks);
+}
+
+/// A communicator sees only its own ranks, so the largest count holds.
+pub(crate) fn share_cores_with_processes(ranks: usize) {
+    PROCESSES.fetch_max(ranks, Ordering::Relaxed);
+}
+
+fn cores() -> usize {
+    static CORES: AtomicUsize = AtomicUsize::new(0);
+    if CORES.load(Ordering::Relaxed) == 0 {
+        let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
+        CORES.store(cores, Ordering::Relaxed);
+    }
+    CORES.load(Ordering::Relaxed)
+}
+
+fn count_from_variables() -> usize {
     let from_variable = |name: &str| {
         // OpenMP takes a list, with one count per level of nesting.
         let count = std::env::var(name).ok()?.split(',').next()?.trim().parse().ok()?;
         (1..=MAX_THREADS).contains(&count).then_some(count)
     };
-    from_variable("RESTRIDE_NUM_THREADS")
-        .or_else(|| from_variable("OMP_NUM_THREADS"))
-        .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS)))
+    from_variable("RESTRIDE_NUM_THREADS").or_else(|| from_variable("OMP_NUM_THREADS")).unwrap_or(NOT_CHOSEN)
 }
 
 /// Calls `work` on up to `threads` threads at once, the caller's among them, and waits for all.
@@ -69,7 +104,7 @@ pub(crate) fn on_threads(threads: usize, work: &(dyn Fn() + Sync)) {
         work();
     } else if rayon::current_thread_index().is_some() {
         rayon::in_place_scope(|scope| share(scope, threads, work));
-    } else if let Some(pool) = helpers(num_threads().max(threads) - 1) {
+    } else if let Some(pool) = helpers((num_threads().max(threads) - 1).saturating_mul(RANKS.get()).min(MAX_THREADS)) {
         pool.in_place_scope(|scope| share(scope, threads, work));
     } else {
         work();

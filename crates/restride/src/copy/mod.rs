@@ -22,6 +22,7 @@ mod prefetch;
 pub(crate) mod problem;
 #[cfg(test)]
 pub(crate) mod random_cases;
+mod regions;
 mod relay;
 mod schedule;
 mod seams;
@@ -41,6 +42,7 @@ pub use convert::{Conversion, Scale};
 #[cfg(feature = "ndarray")]
 pub use inplace::permute_inplace;
 pub use plan::CopyPlan;
+pub(crate) use regions::{Cold, clear_region, copy_region};
 pub use source::{Extents, Target};
 
 use crate::dtype::{Element, Encoding, Numeric};

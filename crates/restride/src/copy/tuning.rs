@@ -4,12 +4,13 @@
 
 use super::blocks::{Aims, block_extents};
 use super::problem::{CopyNest, DST, SRC};
+use super::regions::Cold;
 use super::tile::{GENERAL_STRIDES, Pace};
 use crate::isa::{AnyIsa, LANE, LINE};
 use crate::nest::Nest;
 
 /// A larger destination would not stay in the cache, so it is streamed past it.
-const CACHED_BYTES: usize = 6 << 20;
+pub(super) const CACHED_BYTES: usize = 6 << 20;
 /// Addresses that differ by a multiple of these share a set in the first- and the second-level cache.
 const SET_PERIODS: [isize; 2] = [4 << 10, 64 << 10];
 /// The lines that such a set holds.
@@ -67,6 +68,11 @@ impl Tuning {
 
     pub fn for_copy(copy: &CopyNest) -> Self {
         if copy.len() <= CACHED_BYTES { Self::for_cached(copy) } else { Self::for_large(copy) }
+    }
+
+    /// For a copy that is a part of a larger job.
+    pub fn for_part(copy: &CopyNest, cold: Cold) -> Self {
+        if cold.dst { Self::for_large(copy) } else { Self::for_copy(copy) }
     }
 
     fn for_cached(copy: &CopyNest) -> Self {

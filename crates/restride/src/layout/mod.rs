@@ -6,8 +6,12 @@ mod from_ndarray;
 mod geometry;
 #[cfg(test)]
 pub(crate) mod model;
+mod operand;
+mod overlap;
 mod place;
+mod region;
 pub(crate) mod tags;
+mod tiles;
 mod view;
 
 use std::fmt::{self, Display};
@@ -18,9 +22,12 @@ use smallvec::SmallVec;
 pub(crate) use axes::permutation;
 pub use axes::{AxisIndex, innermost_axes};
 pub(crate) use geometry::{AxisMap, Geometry, check_size};
+pub use operand::{Item, Operand};
 pub(crate) use place::{Buffers, Origins, Place};
+pub(crate) use region::{Ranges, Region, extents};
 pub use tags::Tags;
 use tags::{Level, Placed, Spacing, Tag};
+pub(crate) use tiles::Tiles;
 pub use view::{View, ViewMut};
 
 use crate::error::{Result, Tuple, error};

@@ -26,6 +26,11 @@ impl Place {
         Self { origin, origins: None, item_size, encoding: None, geometry }
     }
 
+    /// The elements of a slice.
+    pub(super) fn flat(origin: *mut u8, item_size: usize, len: usize) -> Self {
+        Self::new(origin, item_size, Geometry::unchecked(&[len], [item_size as isize][..].into()))
+    }
+
     /// Checks that buffers, each a start and a size in bytes, hold `layout`.
     pub(crate) fn in_buffers(
         buffers: impl Iterator<Item = (*mut u8, usize)>,

@@ -128,11 +128,30 @@ impl<T> View<'_, T> {
 
     /// # Safety
     /// `place` must hold values of `T` that stay valid, and are not written to, for the view's lifetime.
-    #[cfg(feature = "ndarray")]
-    pub(super) unsafe fn at(place: Place) -> Self {
+    pub(crate) unsafe fn at(place: Place) -> Self {
         Self { place, borrow: PhantomData }
     }
 }
+
+macro_rules! from_flat {
+    ($([$($generics:tt)*] $flat:ty),+) => {
+        $(/// A view of one axis.
+        impl<'a, T: Element, $($generics)*> From<&'a $flat> for View<'a, T> {
+            fn from(data: &'a $flat) -> Self {
+                Self { place: Place::flat(shared(data).0, size_of::<T>(), data.len()), borrow: PhantomData }
+            }
+        }
+
+        /// A view of one axis.
+        impl<'a, T: Element, $($generics)*> From<&'a mut $flat> for ViewMut<'a, T> {
+            fn from(data: &'a mut $flat) -> Self {
+                let len = data.len();
+                Self { place: Place::flat(exclusive(data).0, size_of::<T>(), len), borrow: PhantomData }
+            }
+        })+
+    };
+}
+from_flat!([] [T], [] Vec<T>, [const N: usize] [T; N]);
 
 impl<T> Clone for View<'_, T> {
     fn clone(&self) -> Self {
@@ -213,8 +232,7 @@ impl<T> ViewMut<'_, T> {
 
     /// # Safety
     /// `place` must be room for values of `T` that do not overlap, reached through this view alone for its lifetime.
-    #[cfg(feature = "ndarray")]
-    pub(super) unsafe fn at(place: Place) -> Self {
+    pub(crate) unsafe fn at(place: Place) -> Self {
         Self { place, borrow: PhantomData }
     }
 

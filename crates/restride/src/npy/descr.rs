@@ -1,8 +1,9 @@
 //! NumPy's descriptions of element types. Moving elements needs only their size.
 
 use super::literal::Literal;
-use crate::dtype::DType;
+use crate::dtype::{ByteOrder, DType, Encoding};
 use crate::error::{Result, error};
+use crate::layout::Item;
 
 /// The element type of a file.
 #[derive(Debug, Clone)]
@@ -25,12 +26,34 @@ impl Descr {
         Ok(Self { literal: format!("'{code}'").into_bytes(), is_utf8: false, item_size })
     }
 
-    /// For people: a name where there is one, and otherwise NumPy's code or list of fields.
-    pub fn describe(&self) -> String {
-        let text: String = match self.is_utf8 {
+    pub fn of(item: &Item) -> Result<Self> {
+        match (item.encoding, &item.descr) {
+            (Some(Encoding { dtype, swapped }), _) => {
+                let is_big = swapped != (ByteOrder::NATIVE == ByteOrder::Big);
+                Self::from_spelling(&format!("{}{}", if is_big { '>' } else { '<' }, dtype.code()))
+            }
+            (None, Some(text)) => Ok(Self { literal: text.as_bytes().into(), is_utf8: true, item_size: item.size }),
+            (None, None) => Self::from_spelling(&format!("V{}", item.size)),
+        }
+    }
+
+    pub fn text(&self) -> String {
+        match self.is_utf8 {
             true => String::from_utf8_lossy(&self.literal).into_owned(),
             false => self.literal.iter().copied().map(char::from).collect(),
-        };
+        }
+    }
+
+    /// The numbers that it describes. A bfloat16 cannot be told from any other two bytes.
+    pub fn encoding(&self) -> Option<Encoding> {
+        let (code, _) = type_code(self.text().trim_matches(['\'', '"'])).ok()?;
+        let dtype = DType::all().find(|&dtype| dtype != DType::BF16 && dtype.code() == &code[1..])?;
+        Some(Encoding::new(dtype, if code.starts_with('>') { ByteOrder::Big } else { ByteOrder::Little }))
+    }
+
+    /// For people: a name where there is one, and otherwise NumPy's code or list of fields.
+    pub fn describe(&self) -> String {
+        let text = self.text();
         let code = text.trim_matches(['\'', '"']);
         let bare = code.trim_start_matches(['<', '>', '|', '=']);
         match bare.parse::<DType>() {

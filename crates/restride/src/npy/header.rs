@@ -8,10 +8,19 @@ use crate::layout::Order;
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 /// Enough for a record of tens of thousands of fields.
 const MAX_TEXT_BYTES: usize = 1 << 20;
-/// The same with the magic string, the version and the length.
-pub(super) const MAX_BYTES: usize = MAX_TEXT_BYTES + 12;
+/// The most that the magic string, the version and the length take.
+pub(super) const PREFIX_BYTES: usize = 12;
 /// The data starts at a multiple of this.
 const ALIGNMENT: usize = 64;
+
+/// How much more of a file to read for its header. Thousands of ranks may each read it.
+pub(super) fn text_bytes_at_most(prefix: &[u8]) -> usize {
+    match prefix.strip_prefix(MAGIC) {
+        Some(&[1, _, a, b, ..]) => usize::from(u16::from_le_bytes([a, b])),
+        Some(&[_, _, a, b, c, d]) => MAX_TEXT_BYTES.min(u32::from_le_bytes([a, b, c, d]) as usize),
+        _ => 0,
+    }
+}
 
 #[derive(Debug, Clone)]
 pub(super) struct Header {

@@ -1,5 +1,6 @@
 //! Arrays in files: NumPy's `.npy` format, versions 1 to 3, and raw bytes.
 
+mod boxes;
 mod descr;
 mod header;
 mod hints;
@@ -14,6 +15,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+pub(crate) use boxes::Draft;
 pub use rewrite::WriteOptions;
 
 use crate::copy::problem::check_shapes;
@@ -91,7 +93,7 @@ impl ArrayFile {
         })
     }
 
-    /// `locate` gets as much of the file as any header takes, and its length.
+    /// `locate` gets as much of the file as its header takes, and its length.
     fn open_with(path: &Path, locate: impl FnOnce(&[u8], u64) -> Result<(Descr, Layout, u64, u64)>) -> Result<Self> {
         let (file, opening, len) = read_opening(path).map_err(|cause| io_error("read", path, cause))?;
         let (descr, layout, start, trailing) =
@@ -219,7 +221,8 @@ fn read_opening(path: &Path) -> io::Result<(File, Vec<u8>, u64)> {
         return Err(io::Error::other("the input must be a regular file"));
     }
     let (file, mut opening) = (File::open(path)?, Vec::new());
-    (&file).take(header::MAX_BYTES as u64).read_to_end(&mut opening)?;
+    (&file).take(header::PREFIX_BYTES as u64).read_to_end(&mut opening)?;
+    (&file).take(header::text_bytes_at_most(&opening) as u64).read_to_end(&mut opening)?;
     let len = file.metadata()?.len();
     Ok((file, opening, len))
 }

@@ -1,6 +1,6 @@
 //! Writes a file so that it appears whole or not at all.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -39,6 +39,12 @@ fn link(file: &File, path: &Path) -> io::Result<()> {
 }
 
 pub(super) fn begin_replacing(path: &Path) -> io::Result<Replacement> {
+    let (target, existing) = resolve(path)?;
+    Ok(Replacement { file: AtomicWriteFile::open(&target)?, free_path: existing.is_none().then_some(target) })
+}
+
+/// The absolute path that a new file must be renamed to, and what is there now.
+pub(super) fn resolve(path: &Path) -> io::Result<(PathBuf, Option<Metadata>)> {
     // These stand for an open stream, which a rename would take a file away from.
     if path == Path::new("-")
         || ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|stream| path.starts_with(stream))
@@ -47,17 +53,15 @@ pub(super) fn begin_replacing(path: &Path) -> io::Result<Replacement> {
     }
     match fs::metadata(path) {
         Ok(existing) if !existing.is_file() => Err(io::Error::other("the output must be a regular file")),
-        Ok(_) => {
+        Ok(existing) => {
             // Renaming would get past a file's write protection, and would replace a link instead of its target.
             File::options().append(true).open(path)?;
-            Ok(Replacement { file: AtomicWriteFile::open(path.canonicalize()?)?, free_path: None })
+            Ok((path.canonicalize()?, Some(existing)))
         }
         Err(missing) if missing.kind() == ErrorKind::NotFound => match path.read_link() {
-            Ok(target) => begin_replacing(&path.with_file_name("").join(target)),
+            Ok(target) => resolve(&path.with_file_name("").join(target)),
             Err(_) if path.as_os_str().as_encoded_bytes().ends_with(b"/") => Err(missing),
-            Err(_) => {
-                Ok(Replacement { file: AtomicWriteFile::open(path)?, free_path: Some(std::path::absolute(path)?) })
-            }
+            Err(_) => Ok((std::path::absolute(path)?, None)),
         },
         Err(other) => Err(other),
     }

@@ -22,14 +22,15 @@ pub(super) struct Run {
     pub stride: isize,
 }
 
-pub(super) struct Fold {
+/// An operation, ready for one type.
+pub(crate) struct Fold {
     step: Box<dyn Step>,
     /// Between the operands and the type in which the fold is taken, unless that is theirs.
     widen: Option<Converter>,
     narrow: Option<Converter>,
     item_size: usize,
     /// The most elements in one call.
-    pub batch: usize,
+    pub(super) batch: usize,
 }
 
 impl Fold {
@@ -51,13 +52,13 @@ impl Fold {
 
     /// # Safety
     /// There are at least two `ranks`, and `count` is at most `batch`. That many elements are readable in each, and
-    /// writable in `out`, which overlaps none of them.
-    pub unsafe fn run(&self, ranks: usize, run_of: impl Fn(usize) -> Run, out: Run, count: usize) {
+    /// writable in `out`, which overlaps none of them or is the first.
+    pub(super) unsafe fn run(&self, ranks: usize, run_of: impl Fn(usize) -> Run, out: Run, count: usize) {
         let mut buffers = MaybeUninit::<[Buffer; 4]>::uninit();
         let [packed, widened, mut sum, mut spare] =
             [0, 1, 2, 3].map(|index| buffers.as_mut_ptr().cast::<Buffer>().wrapping_add(index).cast::<u8>());
         let is_dense = |run: Run| run.stride == self.item_size as isize;
-        // SAFETY: the caller's promise. Each buffer holds a batch, and no call reads the one that it writes.
+        // SAFETY: the caller's promise. Each buffer holds a batch, and no call reads a buffer that it writes.
         unsafe {
             // Gives the elements in the fold's type and without gaps, in `room` unless they are so already.
             let fetch = |run: Run, room: *mut u8| {

@@ -8,7 +8,7 @@ use crate::isa::Isa;
 
 pub(super) trait Step: Send + Sync {
     /// # Safety
-    /// `count` elements are readable at `left` and at `right`, and writable at `to`, which overlaps neither.
+    /// `count` elements are readable at `left` and at `right`, and writable at `to`, which overlaps neither or is `left`.
     unsafe fn run(&self, left: *const u8, right: *const u8, to: *mut u8, count: usize);
 }
 

@@ -3,21 +3,18 @@
 mod fold;
 mod kernels;
 mod op;
+mod regions;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use fold::Fold;
 pub use op::Op;
 
-use crate::copy::method::{Shares, threads_for};
-use crate::copy::problem::{DST, SRC};
 use crate::copy::{Conversion, convert_places};
 use crate::dtype::{ByteOrder, DType, Encoding, Numeric};
 use crate::error::{Result, Tuple, error};
 use crate::isa::AnyIsa;
-use crate::layout::{Geometry, Layout, Order, Place, View, ViewMut, check_size};
-use crate::nest::{Loop, Nest};
-use crate::threads::on_threads;
-use fold::{Fold, Run};
+use crate::layout::{Layout, Order, Place, Region, View, ViewMut, check_size};
 
 /// Folds the first axis of `stacked` into `out`, which has its other axes and its type.
 ///
@@ -55,11 +52,8 @@ pub fn reduce_ranks<T: Numeric + crate::Element, D: ndarray::RemoveAxis>(
     stacked: &ndarray::ArrayRef<T, D>,
     op: Op,
 ) -> Result<ndarray::Array<T, D::Smaller>> {
-    use ndarray::Dimension;
     split_ranks(stacked.shape())?;
-    let shape = stacked.raw_dim().remove_axis(ndarray::Axis(0));
-    let data = crate::memory::zeroed(shape.size())?;
-    let mut out = ndarray::Array::from_shape_vec(shape, data).map_err(|cause| error!(Value, "{cause}"))?;
+    let mut out = crate::memory::zeroed_array(stacked.raw_dim().remove_axis(ndarray::Axis(0)))?;
     reduce_ranks_into(stacked, &mut out, op).map(|()| out)
 }
 
@@ -140,47 +134,18 @@ unsafe fn fold_places(
     (out, to): (&Place, Encoding),
 ) -> Result<()> {
     let fold = Fold::new(isa, op, from, to)?;
-    let (ranks, shape) = split_ranks(stacked.geometry.shape())?;
-    if shape != out.geometry.shape() {
-        let (stacked, out) = (Tuple(stacked.geometry.shape()), Tuple(out.geometry.shape()));
+    let (stacked, out) = (Region::of(stacked)?, Region::of(out)?);
+    let (ranks, shape) = split_ranks(&stacked.shape)?;
+    if shape != &out.shape[..] {
+        let (stacked, out) = (Tuple(&stacked.shape), Tuple(&out.shape));
         return Err(error!(Value, "the fold of shape {stacked} has shape {}, not {out}", Tuple(shape)));
-    } else if !stacked.geometry.is_plain() || !out.geometry.is_plain() {
-        return Err(error!(Value, "a fold takes layouts with strides alone, not with sep, padded vec or block axes"));
     }
-    check_size(stacked.geometry.shape(), stacked.item_size)?;
-    let (rank_stride, strides) = (stacked.geometry.strides()[0], &stacked.geometry.strides()[1..]);
-    if ranks == 1 {
-        let only = Place::new(stacked.origin, stacked.item_size, Geometry::strided(shape, strides, stacked.item_size)?);
-        // SAFETY: the caller's promise.
-        return unsafe { convert_places((&only, from), (out, to), Conversion::new()) };
-    }
-
-    let axes = shape.iter().zip(out.geometry.strides()).zip(strides);
-    let mut rows = Nest::reduced(axes.map(|((&extent, &dst), &src)| Loop { extent, strides: [dst, src] }));
-    // Batches follow the destination, unless its fastest loop is too short to fill a vector.
-    let longest = (0..rows.loops.len()).rev().max_by_key(|&index| rows.loops[index].extent.min(32));
-    let along =
-        longest.map_or(Loop { extent: 1, strides: [stacked.item_size as isize; 2] }, |index| rows.loops.remove(index));
-    let per_row = along.extent.div_ceil(fold.batch);
-    let threads = threads_for(ranks * rows.len() * along.extent * stacked.item_size);
-    let (shares, buffers) = (Shares::new(rows.len() * per_row, threads), [out.buffers(), stacked.buffers()]);
-    on_threads(threads, &|| {
-        for batch in shares.take_all().flatten() {
-            let (row, first) = (rows.at(batch / per_row), batch % per_row * fold.batch);
-            let run = |side: usize, further: isize| {
-                let stride = along.strides[side];
-                Run { start: buffers[side].at(row[side] + first as isize * stride + further), stride }
-            };
-            // SAFETY: the caller's promise; each batch of `out` goes to one thread.
-            unsafe {
-                fold.run(
-                    ranks,
-                    |rank| run(SRC, rank as isize * rank_stride),
-                    run(DST, 0),
-                    fold.batch.min(along.extent - first),
-                )
-            };
+    // SAFETY: the caller's promise.
+    unsafe {
+        if ranks == 1 {
+            return convert_places((&stacked.entry(0).place(), from), (&out.place(), to), Conversion::new());
         }
-    });
+        fold.stacked(&stacked, &out);
+    }
     Ok(())
 }

@@ -1,0 +1,59 @@
+//! What `restride.dist` is written over: ranks and distributions, with NumPy arrays as their operands.
+
+mod boxes;
+mod mpi4py;
+mod ranks;
+
+use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+use restride::dist::unstable::{Item, Operand};
+
+pub use boxes::{Boxes, PencilBoxes, describe_file};
+pub use ranks::{Ranks, Team};
+
+use crate::array::{Array, numeric};
+use crate::errors::{OrRaise, exception};
+
+type NdArray<'py> = Bound<'py, PyUntypedArray>;
+
+/// An argument as a NumPy array over the same memory, where it has any. `name` is the function's.
+#[pyfunction]
+pub fn host_array<'py>(given: &Bound<'py, PyAny>, name: &str) -> PyResult<NdArray<'py>> {
+    Ok(Array::new(crate::operand::Operand::source(given)?.on_host(name)?)?.object)
+}
+
+/// The same for the argument called `name`, which must have memory of its own.
+#[pyfunction]
+pub fn shared_array<'py>(given: &Bound<'py, PyAny>, name: &str) -> PyResult<NdArray<'py>> {
+    Ok(Array::new(crate::operand::Operand::destination(given, name)?.on_host("restride.dist")?)?.object)
+}
+
+/// An array to read. NumPy keeps its memory for as long as the caller holds it.
+fn source(array: &NdArray<'_>) -> PyResult<Operand> {
+    let array = Array::new(array.clone())?;
+    let item = match numeric(&array.dtype) {
+        Some((dtype, byte_order)) => Item::number(dtype, byte_order),
+        None => {
+            let descr =
+                array.object.py().import("numpy.lib.format")?.call_method1("dtype_to_descr", (&array.dtype,))?;
+            Item::described(&descr.repr()?.to_cow()?, array.dtype.itemsize())
+        }
+    };
+    Operand::new(array.origin(), item, array.object.shape(), array.object.strides()).or_raise()
+}
+
+/// An array to write, which is the argument called `name`.
+fn destination(array: &NdArray<'_>, name: &str) -> PyResult<Operand> {
+    let checked = Array::new(array.clone())?;
+    checked.check_writable(name)?;
+    checked.check_has_whole_records()?;
+    source(array)
+}
+
+/// Makes a collective call of the library's, and marks its error as one that every rank has got.
+fn together<T: Send>(py: Python<'_>, call: impl FnOnce() -> restride::Result<T> + Send) -> PyResult<T> {
+    py.detach(call).map_err(|error| {
+        let raised = exception(error);
+        raised.value(py).setattr("_is_on_all_ranks", true).err().unwrap_or(raised)
+    })
+}

@@ -1,0 +1,131 @@
+//! Messages through `mpi4py`, so that the wheel links to no MPI and works with whichever one a site has.
+
+use std::ffi::c_int;
+use std::thread::{self, ThreadId};
+
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::PyList;
+use pyo3::{ffi, intern};
+use restride::Result;
+use restride::dist::unstable::{Message, Network, Transport, transport_error};
+
+/// `PyBUF_READ` and `PyBUF_WRITE`.
+const READ: c_int = 0x100;
+const WRITE: c_int = 0x200;
+const TAG: u8 = 0;
+
+pub struct Mpi4py {
+    module: Py<PyAny>,
+    comm: Py<PyAny>,
+    requests: Vec<Py<PyAny>>,
+    /// The one thread that may call MPI, unless all may.
+    caller: Option<ThreadId>,
+}
+
+impl Mpi4py {
+    /// Collective. A transport over a duplicate of `comm`, with this rank's number and the size.
+    pub fn duplicate(comm: &Bound<'_, PyAny>) -> PyResult<(Box<dyn Network>, usize, usize)> {
+        // Importing it would start MPI, and whoever has a communicator has imported it.
+        let module = comm.py().import("sys")?.getattr("modules")?.call_method1("get", ("mpi4py.MPI",))?;
+        if module.is_none() || !comm.is_instance(&module.getattr("Comm")?)? {
+            let kind = comm.get_type().name()?;
+            return Err(PyTypeError::new_err(format!(
+                "Comm takes a communicator of mpi4py, not {kind}; dist.run makes in-process ranks"
+            )));
+        } else if !module.call_method0("Is_initialized")?.is_truthy()?
+            || module.call_method0("Is_finalized")?.is_truthy()?
+        {
+            return Err(PyValueError::new_err("MPI is not running"));
+        } else if !comm.is_truthy()? || comm.call_method0("Is_inter")?.is_truthy()? {
+            return Err(PyValueError::new_err("Comm takes neither COMM_NULL nor an intercommunicator"));
+        }
+        let [rank, size] = ["Get_rank", "Get_size"].map(|query| comm.call_method0(query)?.extract());
+        Ok((Self::boxed(module, comm.call_method0("Dup")?)?, rank?, size?))
+    }
+
+    fn boxed(module: Bound<'_, PyAny>, comm: Bound<'_, PyAny>) -> PyResult<Box<dyn Network>> {
+        let is_limited = module.call_method0("Query_thread")?.lt(module.getattr("THREAD_MULTIPLE")?)?;
+        let caller = is_limited.then(|| thread::current().id());
+        Ok(Box::new(Self { module: module.unbind(), comm: comm.unbind(), requests: Vec::new(), caller }))
+    }
+
+    fn check_attached(&self, py: Python<'_>) -> Result<()> {
+        if self.caller.is_some_and(|caller| caller != thread::current().id()) {
+            return Err(transport_error("MPI was started without THREAD_MULTIPLE, and this is another thread"));
+        }
+        let finalized = self.module.call_method0(py, intern!(py, "Is_finalized")).and_then(|it| it.is_truthy(py));
+        if finalized.map_err(transport_error)? { Err(transport_error("MPI has been finalized")) } else { Ok(()) }
+    }
+
+    /// After a failure, a peer may never match a request, yet none may outlast its buffer.
+    fn abandon(&mut self, py: Python<'_>) {
+        for request in self.requests.drain(..).filter(|request| request.is_truthy(py).unwrap_or(false)) {
+            _ = request.call_method0(py, "Cancel");
+            _ = request.call_method0(py, "Wait");
+        }
+    }
+}
+
+fn attached<T>(work: impl FnOnce(Python<'_>) -> Result<T>) -> Result<T> {
+    Python::try_attach(work).unwrap_or_else(|| Err(transport_error("Python is shutting down")))
+}
+
+// SAFETY: MPI keeps to its buffers, and every request is waited for. No bytecode runs meanwhile, so no signal cuts in.
+unsafe impl Transport for Mpi4py {
+    fn check(&self) -> Result<()> {
+        attached(|py| self.check_attached(py))
+    }
+
+    unsafe fn start(&mut self, sends: &[Message], receives: &[Message]) -> Result<()> {
+        attached(|py| {
+            let ways = [(intern!(py, "Irecv"), WRITE, receives), (intern!(py, "Isend"), READ, sends)];
+            let started = ways.into_iter().try_for_each(|(method, access, messages)| {
+                for &Message { peer, start, len } in messages {
+                    // SAFETY: the caller's promise; the request alone keeps the view, which is a new reference or null.
+                    let bytes = unsafe {
+                        Bound::from_owned_ptr_or_err(py, ffi::PyMemoryView_FromMemory(start.cast(), len as _, access))
+                    }?;
+                    self.requests.push(self.comm.call_method1(py, method, (bytes, peer, TAG))?);
+                }
+                Ok(())
+            });
+            started.inspect_err(|_: &PyErr| self.abandon(py)).map_err(transport_error)
+        })
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        // Giving up here would leave MPI with the buffers.
+        Python::attach(|py| {
+            let class = self.module.getattr(py, intern!(py, "Request"));
+            let waited = class
+                .and_then(|class| class.call_method1(py, intern!(py, "Waitall"), (PyList::new(py, &self.requests)?,)));
+            waited.map(|_| self.requests.clear()).inspect_err(|_| self.abandon(py)).map_err(transport_error)
+        })
+    }
+}
+
+impl Network for Mpi4py {
+    fn split(&mut self, color_and_key: Option<(usize, usize)>) -> Result<Option<Box<dyn Network>>> {
+        attached(|py| {
+            let (module, comm) = (self.module.bind(py), self.comm.bind(py));
+            let split = || match color_and_key {
+                Some(arguments) => Self::boxed(module.clone(), comm.call_method1("Split", arguments)?).map(Some),
+                None => comm.call_method1("Split", (module.getattr("UNDEFINED")?, 0)).map(|_| None),
+            };
+            split().map_err(transport_error)
+        })
+    }
+}
+
+impl Drop for Mpi4py {
+    fn drop(&mut self) {
+        _ = attached(|py| {
+            // It may be dropped while an exception is on its way up.
+            let pending = PyErr::take(py);
+            let freed = self.check_attached(py).map(|()| self.comm.call_method0(py, "Free"));
+            pending.into_iter().for_each(|pending| pending.restore(py));
+            freed
+        });
+    }
+}

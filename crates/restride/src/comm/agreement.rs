@@ -1,0 +1,85 @@
+//! The round in which ranks find out whether they all make the same call, and all accept their arguments.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::link::Link;
+use crate::error::{Error, ErrorKind, Result, error};
+
+/// An error quotes this many different calls or refusals, each up to this many bytes, and this many ranks for each.
+const QUOTED: usize = 3;
+const QUOTED_BYTES: usize = 4096;
+const NAMED_RANKS: usize = 8;
+
+/// The kinds that a refusal keeps on its way to the other ranks, numbered from 1.
+const KINDS: [ErrorKind; 6] =
+    [ErrorKind::Value, ErrorKind::Axis, ErrorKind::Type, ErrorKind::Memory, ErrorKind::Io, ErrorKind::Format];
+
+/// The same in every process of one build.
+pub(crate) fn digest(value: &(impl Hash + ?Sized)) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+impl Link {
+    /// Succeeds on every rank if all give the same `call` and `arguments`, and otherwise fails with the same error on all.
+    ///
+    /// No rank returns before every rank has arrived.
+    pub fn agree(&mut self, call: &str, arguments: Result<&str, &Error>) -> Result<()> {
+        // The least and the greatest digest. Hearing of a rank twice changes neither.
+        let mut bounds = arguments.map_or([0, u64::MAX], |arguments| [digest(&(call, arguments)); 2]);
+        for distance in self.doubling() {
+            let mut heard = [0; 2];
+            self.shift(distance, bytemuck::cast_slice(&bounds), bytemuck::cast_slice_mut(&mut heard))?;
+            bounds = [bounds[0].min(heard[0]), bounds[1].max(heard[1])];
+        }
+        if bounds[0] == bounds[1] {
+            return Ok(());
+        }
+        Err(self.explain(call, arguments)?)
+    }
+
+    /// Gives a step's outcome if it has succeeded on every rank.
+    pub fn confirm<T>(&mut self, call: &str, outcome: Result<T>) -> Result<T> {
+        self.agree(call, outcome.as_ref().map(|_| "")).and(outcome)
+    }
+
+    #[cold]
+    fn explain(&mut self, call: &str, arguments: Result<&str, &Error>) -> Result<Error> {
+        let (mut text, kind) = match arguments {
+            Ok(arguments) => (format!("{call}({arguments})"), 0),
+            Err(refusal) => {
+                (format!("{call}: {refusal}"), 1 + KINDS.iter().position(|&kind| kind == refusal.kind()).unwrap_or(0))
+            }
+        };
+        let stances = self.gather_words(&[kind as u64, digest(&text)])?;
+        text.truncate((0..=QUOTED_BYTES.min(text.len())).rfind(|&len| text.is_char_boundary(len)).unwrap_or(0));
+        let stance = |rank: usize| &stances[2 * rank..][..2];
+        let refusal = (0..self.size).map(|rank| stance(rank)[0]).find(|&kind| kind > 0);
+        let mut unquoted: Vec<usize> =
+            (0..self.size).filter(|&rank| refusal.is_none() || stance(rank)[0] > 0).collect();
+        let mut quotes = Vec::new();
+        while let Some(&speaker) = unquoted.first().filter(|_| quotes.len() < QUOTED) {
+            let alike: Vec<usize> = unquoted.extract_if(.., |&mut rank| stance(rank) == stance(speaker)).collect();
+            let said = self.share(speaker, text.as_bytes())?;
+            let verb = if refusal.is_some() { "refused" } else { "called" };
+            quotes.push(format!("{} {verb} {}", name_ranks(&alike), String::from_utf8_lossy(&said)));
+        }
+        if !unquoted.is_empty() {
+            quotes.push(format!("{} said otherwise again", name_ranks(&unquoted)));
+        }
+        Ok(match refusal {
+            Some(kind) => Error::new(KINDS[kind as usize - 1], quotes.join("; ")),
+            None => error!(Value, "the ranks disagree: {}", quotes.join("; ")),
+        })
+    }
+}
+
+fn name_ranks(ranks: &[usize]) -> String {
+    let named: Vec<String> = ranks.iter().take(NAMED_RANKS).map(usize::to_string).collect();
+    match ranks.len() {
+        1 => format!("rank {}", named[0]),
+        ..=NAMED_RANKS => format!("ranks {}", named.join(", ")),
+        count => format!("ranks {} and {} more", named.join(", "), count - NAMED_RANKS),
+    }
+}

@@ -1,0 +1,143 @@
+//! One rank's end of a communicator, and the small messages that take log(ranks) steps.
+
+use super::Wire;
+use super::transport::{Message, Transport, pass};
+use crate::error::{Error, Result};
+use crate::isa::{LINE, Line};
+use crate::memory::reserve;
+
+/// How ranks move data. All ranks of a communicator have the same.
+#[derive(Debug, Clone, Copy)]
+pub struct Settings {
+    /// Whether in-process ranks pack and pass messages, as MPI ranks do.
+    pub packs: bool,
+    /// The most in one message: a multiple of 64.
+    pub chunk_bytes: usize,
+    /// Whether the operands of different in-process ranks may share memory. Rust's borrows rule that out.
+    pub may_share_memory: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { packs: false, chunk_bytes: 512 << 10, may_share_memory: false }
+    }
+}
+
+/// Memory that a communicator keeps from call to call.
+#[derive(Default)]
+pub(super) struct Scratch(Vec<Line>);
+
+impl Scratch {
+    pub fn reserve(&mut self, bytes: usize) -> Result<()> {
+        if self.bytes() < bytes {
+            self.0 = reserve(bytes.div_ceil(LINE))?;
+        }
+        Ok(())
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.capacity() * LINE
+    }
+
+    pub fn start(&mut self) -> *mut u8 {
+        self.0.as_mut_ptr().cast()
+    }
+}
+
+pub(crate) struct Link {
+    pub rank: usize,
+    pub size: usize,
+    pub(super) wire: Wire,
+    pub(super) settings: Settings,
+    /// For packed messages.
+    pub(super) stage: Scratch,
+    /// For the operands of a fold.
+    pub(super) tray: Scratch,
+    /// Once messages have been lost, no later call can trust those that it gets.
+    pub(super) broken: Option<Error>,
+}
+
+impl Link {
+    pub(super) fn new(rank: usize, size: usize, wire: Wire, settings: Settings) -> Self {
+        let (stage, tray) = Default::default();
+        Self { rank, size, wire, settings, stage, tray, broken: None }
+    }
+
+    pub(super) fn transport(&mut self) -> &mut dyn Transport {
+        match &mut self.wire {
+            Wire::Seat(seat) => seat,
+            Wire::Network(network) => network.as_mut(),
+        }
+    }
+
+    /// Notes a failure of the transport.
+    pub(super) fn watch<T>(&mut self, outcome: Result<T>) -> Result<T> {
+        outcome.inspect_err(|cause| self.broken = Some(cause.clone()))
+    }
+
+    /// 1, 2, 4 and so on, below the number of ranks.
+    pub(super) fn doubling(&self) -> impl Iterator<Item = usize> + use<> {
+        let size = self.size;
+        (0..usize::BITS).map(|step| 1 << step).take_while(move |&distance| distance < size)
+    }
+
+    /// Sends to the rank `distance` below, round the ring, and receives from the rank as far above.
+    pub(super) fn shift(&mut self, distance: usize, send: &[u8], receive: &mut [u8]) -> Result<()> {
+        let Self { rank, size, .. } = *self;
+        let send = Message { peer: (rank + size - distance) % size, start: send.as_ptr().cast_mut(), len: send.len() };
+        let receive = Message { peer: (rank + distance) % size, start: receive.as_mut_ptr(), len: receive.len() };
+        // SAFETY: both are borrowed.
+        let passed = unsafe { pass(self.transport(), &[send], &[receive], || ()) };
+        self.watch(passed)
+    }
+
+    /// The words of every rank, in rank order. Each rank gives as many.
+    pub fn gather_words(&mut self, own: &[u64]) -> Result<Vec<u64>> {
+        let mut all = vec![0; own.len() * self.size];
+        all[..own.len()].copy_from_slice(own);
+        self.gather_bytes(bytemuck::cast_slice_mut(&mut all))?;
+        Ok(all)
+    }
+
+    /// `all` has an equal part for each rank, and starts with this rank's. Fills it in rank order, by Bruck's method.
+    pub(super) fn gather_bytes(&mut self, all: &mut [u8]) -> Result<()> {
+        let each = all.len() / self.size;
+        for distance in self.doubling().filter(|_| each > 0) {
+            let (held, wanted) = all.split_at_mut(distance * each);
+            let len = held.len().min(wanted.len());
+            self.shift(distance, &held[..len], &mut wanted[..len])?;
+        }
+        all.rotate_right(self.rank * each);
+        Ok(())
+    }
+
+    /// This rank's steps in a binomial tree from `root`: a peer, and whether to send to it or else receive.
+    pub(super) fn tree(&self, root: usize) -> impl Iterator<Item = (usize, bool)> + use<> {
+        let (size, place) = (self.size, (self.rank + self.size - root) % self.size);
+        self.doubling().filter_map(move |distance| match place / distance {
+            0 if place + distance < size => Some(((place + distance + root) % size, true)),
+            1 => Some(((place - distance + root) % size, false)),
+            _ => None,
+        })
+    }
+
+    /// The root's bytes, of which there are few.
+    pub fn share(&mut self, root: usize, own: &[u8]) -> Result<Vec<u8>> {
+        let mut len = (own.len() as u64).to_le_bytes();
+        self.spread(root, &mut len)?;
+        let mut bytes = own.to_vec();
+        bytes.resize(u64::from_le_bytes(len) as usize, 0);
+        self.spread(root, &mut bytes).map(|()| bytes)
+    }
+
+    fn spread(&mut self, root: usize, bytes: &mut [u8]) -> Result<()> {
+        for (peer, sends) in self.tree(root) {
+            let message = [Message { peer, start: bytes.as_mut_ptr(), len: bytes.len() }];
+            let (sends, receives) = message.split_at(usize::from(sends));
+            // SAFETY: the bytes are borrowed.
+            let passed = unsafe { pass(self.transport(), sends, receives, || ()) };
+            self.watch(passed)?;
+        }
+        Ok(())
+    }
+}

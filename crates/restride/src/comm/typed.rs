@@ -1,0 +1,160 @@
+//! The collectives on views.
+
+use super::{Collective, Comm, Rows, rows};
+use crate::dtype::{Element, Numeric};
+use crate::error::Result;
+use crate::layout::{Operand, Place, Region, View, ViewMut, check_size};
+use crate::memory::zeroed;
+use crate::reduce::Op;
+
+/// Every call here is collective. Views may have any strides, but no `sep`, `block` or padded `vec` axes.
+///
+/// ```
+/// use restride::{Op, dist};
+/// dist::run(3, |comm| {
+///     let mut totals = [comm.rank(), 1].map(|count| count as f64);
+///     comm.all_reduce_in_place(&mut totals, Op::Sum)?;
+///     assert_eq!(totals, [3.0, 3.0]);
+///
+///     // Rank r sends r copies of its number to every rank.
+///     let (received, counts) = comm.all_to_all_v(&vec![comm.rank(); 3 * comm.rank()], &[comm.rank(); 3])?;
+///     assert_eq!((received, counts), (vec![1, 2, 2], vec![0, 1, 2]));
+///     Ok::<(), restride::Error>(())
+/// })?;
+/// # Ok::<(), restride::Error>(())
+/// ```
+impl Comm {
+    fn operand<T: 'static>(&self, call: &str, place: &Place) -> Result<Operand> {
+        Operand::of::<T>(place).map_err(|refusal| self.refuse(call, refusal))
+    }
+
+    fn on_views<T: 'static>(
+        &self,
+        call: Collective,
+        src: Option<View<'_, T>>,
+        dst: Option<ViewMut<'_, T>>,
+    ) -> Result<()> {
+        let src = src.map(|src| self.operand::<T>(call.name(), &src.place)).transpose()?;
+        let dst = dst.map(|dst| self.operand::<T>(call.name(), &dst.place)).transpose()?;
+        // SAFETY: the views borrow their elements for the whole call, and the ranks agree on the type.
+        unsafe { call.run(self, [src.as_ref(), dst.as_ref()]) }
+    }
+
+    fn in_place<T: 'static>(&self, call: Collective, data: ViewMut<'_, T>) -> Result<()> {
+        let data = self.operand::<T>(call.name(), &data.place)?;
+        // SAFETY: as above.
+        unsafe { call.run(self, [Some(&data); 2]) }
+    }
+
+    /// Folds every rank's `src` into every rank's `dst`, from left to right in rank order.
+    pub fn all_reduce<'s, 'd, T: Numeric>(
+        &self,
+        src: impl Into<View<'s, T>>,
+        dst: impl Into<ViewMut<'d, T>>,
+        op: Op,
+    ) -> Result<()> {
+        self.on_views(Collective::AllReduce(op), Some(src.into()), Some(dst.into()))
+    }
+
+    /// The same as [`Self::all_reduce`], with one array as both.
+    pub fn all_reduce_in_place<'d, T: Numeric>(&self, data: impl Into<ViewMut<'d, T>>, op: Op) -> Result<()> {
+        self.in_place(Collective::AllReduce(op), data.into())
+    }
+
+    /// Folds every rank's `src` into the root's `dst`. The other ranks need none.
+    pub fn reduce<'s, T: Numeric>(
+        &self,
+        src: impl Into<View<'s, T>>,
+        dst: Option<ViewMut<'_, T>>,
+        op: Op,
+        root: usize,
+    ) -> Result<()> {
+        self.on_views(Collective::Reduce(op, root), Some(src.into()), dst)
+    }
+
+    /// Folds entry `r` of the first axis of every rank's `src` into the `dst` of rank `r`.
+    pub fn reduce_scatter<'s, 'd, T: Numeric>(
+        &self,
+        src: impl Into<View<'s, T>>,
+        dst: impl Into<ViewMut<'d, T>>,
+        op: Op,
+    ) -> Result<()> {
+        self.on_views(Collective::ReduceScatter(op), Some(src.into()), Some(dst.into()))
+    }
+
+    /// Copies the root's `data` into that of every other rank.
+    pub fn broadcast<'d, T: 'static>(&self, data: impl Into<ViewMut<'d, T>>, root: usize) -> Result<()> {
+        self.in_place(Collective::Broadcast(root), data.into())
+    }
+
+    /// Copies entry `r` of the first axis of the root's `src` into the `dst` of rank `r`. The other ranks need no `src`.
+    pub fn scatter<'d, T: 'static>(
+        &self,
+        src: Option<View<'_, T>>,
+        dst: impl Into<ViewMut<'d, T>>,
+        root: usize,
+    ) -> Result<()> {
+        self.on_views(Collective::Scatter(root), src, Some(dst.into()))
+    }
+
+    /// Copies the `src` of rank `r` into entry `r` of the first axis of the root's `dst`. The other ranks need no `dst`.
+    pub fn gather<'s, T: 'static>(
+        &self,
+        src: impl Into<View<'s, T>>,
+        dst: Option<ViewMut<'_, T>>,
+        root: usize,
+    ) -> Result<()> {
+        self.on_views(Collective::Gather(root), Some(src.into()), dst)
+    }
+
+    /// The same as [`Self::gather`], on every rank.
+    pub fn all_gather<'s, 'd, T: 'static>(
+        &self,
+        src: impl Into<View<'s, T>>,
+        dst: impl Into<ViewMut<'d, T>>,
+    ) -> Result<()> {
+        self.on_views(Collective::AllGather, Some(src.into()), Some(dst.into()))
+    }
+
+    /// Copies entry `q` of the first axis of the `src` of rank `r` into entry `r` of the `dst` of rank `q`.
+    pub fn all_to_all<'s, 'd, T: 'static>(
+        &self,
+        src: impl Into<View<'s, T>>,
+        dst: impl Into<ViewMut<'d, T>>,
+    ) -> Result<()> {
+        self.on_views(Collective::AllToAll, Some(src.into()), Some(dst.into()))
+    }
+
+    /// Sends the first `counts[0]` rows of `src` to rank 0, the next `counts[1]` to rank 1, and so on.
+    ///
+    /// Gives the rows that arrive, in rank order and C order, and how many came from each rank.
+    pub fn all_to_all_v<'s, T: Element>(
+        &self,
+        src: impl Into<View<'s, T>>,
+        counts: &[usize],
+    ) -> Result<(Vec<T>, Vec<usize>)> {
+        let src = src.into();
+        let rows = Rows::announce(self, self.operand::<T>(rows::NAME, &src.place)?, counts)?;
+        let (shape, mut data) = (rows.shape(), Vec::<T>::new());
+        let dst = check_size(&shape, size_of::<T>()).and_then(|()| {
+            data = zeroed(shape.iter().product())?;
+            Operand::of::<T>(&Region::dense(data.as_mut_ptr().cast(), size_of::<T>(), &shape).place())
+        });
+        let dst = dst.map_err(|refusal| self.refuse(rows::NAME, refusal))?;
+        // SAFETY: the view borrows the source, the destination is new, and the ranks agree on the type.
+        unsafe { rows.deliver(self, &dst) }.map(|()| (data, rows.counts().to_vec()))
+    }
+
+    /// The same as [`Self::all_to_all_v`], into `dst`, which has exactly the rows that arrive.
+    pub fn all_to_all_v_into<'s, 'd, T: 'static>(
+        &self,
+        src: impl Into<View<'s, T>>,
+        counts: &[usize],
+        dst: impl Into<ViewMut<'d, T>>,
+    ) -> Result<Vec<usize>> {
+        let (src, dst) = (src.into(), dst.into());
+        let rows = Rows::announce(self, self.operand::<T>(rows::NAME, &src.place)?, counts)?;
+        // SAFETY: the views borrow their elements, and the ranks agree on the type.
+        unsafe { rows.deliver(self, &self.operand::<T>(rows::NAME, &dst.place)?) }.map(|()| rows.counts().to_vec())
+    }
+}

@@ -1,0 +1,67 @@
+//! One ordinary `.npy` file for a whole distributed array. Each rank moves only its own box.
+
+use std::path::Path;
+
+use super::Distribution;
+use super::block::Block;
+use crate::comm::Intent;
+use crate::error::{Result, Tuple, error};
+use crate::layout::Operand;
+use crate::npy::{ArrayFile, Draft};
+
+impl Distribution {
+    /// The extents of the components in a global array of `shape`.
+    pub(super) fn components_in<'a>(&self, shape: &'a [usize]) -> Result<&'a [usize]> {
+        shape.strip_suffix(self.shape()).ok_or_else(|| {
+            let (wanted, given) = (Tuple(self.shape()), Tuple(shape));
+            error!(Value, "the distribution has shape {wanted}, after any components, but the array has {given}")
+        })
+    }
+}
+
+impl Block {
+    fn local_operand(&self) -> Operand {
+        Operand { region: self.local(), item: self.item().clone() }
+    }
+
+    /// Collective. Writes the file beside `path`, and renames it once every rank's part is on the disk.
+    ///
+    /// # Safety
+    /// As the [type](Block) says.
+    pub unsafe fn save(&self, path: &Path) -> Result<()> {
+        const NAME: &str = "save";
+        let mut call = self.comm().begin(NAME, Ok(format!("{}, to {}", self.describe(), path.display())))?;
+        let shape = self.global_shape();
+        let draft = (call.rank == 0).then(|| Draft::new(path, self.item(), &shape));
+        let draft = call.confirm(NAME, draft.transpose())?;
+        let name = call.share(0, draft.as_ref().map(Draft::name).unwrap_or_default().as_bytes())?;
+        let (name, own) = (String::from_utf8_lossy(&name), self.distribution.local_box());
+        // SAFETY: the caller's promise.
+        call.confirm(NAME, unsafe { Draft::write_box(path, &name, &shape, own, &self.local_operand()) })?;
+        call.confirm(NAME, draft.map_or(Ok(()), Draft::finish))
+    }
+
+    /// Collective. Fills the block from a file, which has its type, in either byte order, and its global shape.
+    ///
+    /// # Safety
+    /// As the [type](Block) says. Unless the elements are numbers, `are_values` refuses any bytes that are not elements.
+    pub unsafe fn load(&self, path: &Path, are_values: fn(&[u8]) -> bool) -> Result<()> {
+        const NAME: &str = "load";
+        let (local, file) = (self.local_operand(), ArrayFile::open(path));
+        let intent = file.as_ref().map_err(Clone::clone).and_then(|file| {
+            file.check_holds(self.item())?;
+            if *file.shape() != *self.global_shape() {
+                let (held, wanted) = (Tuple(file.shape()), self.global_shape());
+                return Err(error!(Value, "{} has shape {held}, not {}", path.display(), Tuple(&wanted)));
+            }
+            self.check_writable()?;
+            let arguments = format!("{}, from {}", self.describe(), path.display());
+            Ok(Intent { arguments, dst: Some(&local.region), ..Intent::default() })
+        });
+        // SAFETY: the caller's promise, and the type and the shape have been checked.
+        unsafe {
+            let mut call = self.comm().begin_with(NAME, intent)?;
+            call.confirm(NAME, file?.read_box(self.distribution.local_box(), &local, are_values))
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Ranks, collectives and distributed arrays.
+//!
+//! The same program runs on threads of one process, through [`run`], and under `mpirun`, with the `mpi` feature. A
+//! [`Distribution`] says which rank holds which elements of an [`Array`], and [`Pencils`] are the three that 3-D spectral
+//! codes go between. Calls that are marked *collective* are made by every rank of a [`Comm`], and succeed or fail on all.
+
+mod array;
+mod block;
+mod distribution;
+mod exact;
+mod files;
+mod grid;
+mod halo;
+mod moves;
+mod options;
+mod partition;
+mod pencils;
+mod totals;
+mod typed;
+
+pub use array::Array;
+pub use distribution::Distribution;
+pub use options::GridOptions;
+pub use pencils::{PencilOrder, Pencils};
+
+pub use crate::comm::{Comm, run};
+
+/// What the Python package, the tests and the benchmarks need beyond the API. It may change in any release.
+#[doc(hidden)]
+pub mod unstable {
+    pub use super::block::Block;
+    pub use super::totals::Total;
+    pub use crate::comm::{
+        Collective, Message, Network, Rows, Settings, Team, Transport, announce, connect, refuse, run_with,
+        transport_error,
+    };
+    pub use crate::layout::{Item, Operand};
+}

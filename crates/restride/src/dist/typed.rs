@@ -1,0 +1,144 @@
+//! The collective calls on arrays of Rust types.
+
+use std::path::Path;
+
+use bytemuck::CheckedBitPattern;
+
+use super::totals::Total;
+use super::{Array, Distribution};
+use crate::comm::announce;
+use crate::dtype::{Element, Numeric};
+use crate::error::Result;
+use crate::layout::{Item, Operand, Place, Region, View, ViewMut};
+use crate::npy::ArrayFile;
+
+impl Distribution {
+    /// Collective. A new array with the elements of the root's `global` one, whose leading axes may be components.
+    pub fn scatter<T: Element>(&self, global: Option<View<'_, T>>, root: usize) -> Result<Array<'static, T>> {
+        let own = global.as_ref().map_or(self.shape(), View::shape).iter().map(|&extent| extent as u64);
+        let shape = announce(self.comm(), "scatter", root, bytemuck::cast_slice(&own.collect::<Vec<_>>()))?;
+        let shape: Vec<usize> = shape.as_chunks().0.iter().map(|&bytes| u64::from_ne_bytes(bytes) as usize).collect();
+        let array = self.components_in(&shape).and_then(|components| self.zeros(components));
+        let mut array = array.map_err(|refusal| self.comm().refuse("scatter", refusal))?;
+        array.scatter_from(global, root).map(|()| array)
+    }
+
+    /// Collective. A new array with the elements of a `.npy` file, whose leading axes may be components.
+    ///
+    /// The file holds `T`, in either byte order and in C or Fortran order. Each rank reads only its own box.
+    pub fn load<T: Element + CheckedBitPattern>(&self, path: impl AsRef<Path>) -> Result<Array<'static, T>> {
+        let path = path.as_ref();
+        let array = ArrayFile::open(path).and_then(|file| {
+            self.zeros(self.components_in(file.shape()).map_err(|refusal| refusal.about(path.display()))?)
+        });
+        let mut array = array.map_err(|refusal| self.comm().refuse("load", refusal))?;
+        array.load_from(path).map(|()| array)
+    }
+}
+
+/// Every call here is collective. Those that fill an array leave its halo alone.
+impl<T: Element> Array<'_, T> {
+    fn global_operand(&self, call: &str, place: Option<&Place>) -> Result<Option<Operand>> {
+        place.map(Operand::of::<T>).transpose().map_err(|refusal| self.block.comm().refuse(call, refusal))
+    }
+
+    /// A new array with these elements in another distribution of the same shape and communicator.
+    pub fn redistribute(&self, to: &Distribution) -> Result<Array<'static, T>> {
+        let out = to.zeros(self.components()).map_err(|refusal| self.block.comm().refuse("redistribute", refusal));
+        out.and_then(|mut out| self.redistribute_into(&mut out).map(|()| out))
+    }
+
+    /// Copies these elements into `out`, whatever its distribution.
+    pub fn redistribute_into(&self, out: &mut Array<'_, T>) -> Result<()> {
+        // SAFETY: both are borrowed, and the ranks agree on the type.
+        unsafe { self.block.redistribute(out.distribution(), &out.block) }
+    }
+
+    /// Fills this array from the root's `global` one. The other ranks need none.
+    pub fn scatter_from(&mut self, global: Option<View<'_, T>>, root: usize) -> Result<()> {
+        let global = self.global_operand("scatter", global.as_ref().map(|global| &global.place))?;
+        // SAFETY: as above.
+        unsafe { self.block.scatter(global.as_ref(), root) }
+    }
+
+    /// A new global array in C order: on the root, or on every rank if there is none.
+    #[cfg(feature = "ndarray")]
+    pub fn gather(&self, root: Option<usize>) -> Result<Option<ndarray::ArrayD<T>>> {
+        let (comm, shape) = (self.block.comm(), self.block.global_shape());
+        let global =
+            root.is_none_or(|root| root == comm.rank()).then(|| crate::memory::zeroed_array(ndarray::IxDyn(&shape)));
+        let mut global = global.transpose().map_err(|refusal| comm.refuse("gather", refusal))?;
+        self.gather_into(global.as_mut().map(ViewMut::from), root).map(|()| global)
+    }
+
+    /// Fills the `global` array of the root, or of every rank if there is none.
+    pub fn gather_into(&self, global: Option<ViewMut<'_, T>>, root: Option<usize>) -> Result<()> {
+        let global = self.global_operand("gather", global.as_ref().map(|global| &global.place))?;
+        // SAFETY: as above.
+        unsafe { self.block.gather(global.as_ref(), root) }
+    }
+
+    /// Fills the halo, edges and corners included. Beyond an edge that is not periodic it gets zeros.
+    ///
+    /// A halo may be wider than a neighbour's block. An empty rank has none to fill.
+    pub fn fill_halo(&mut self) -> Result<()> {
+        // SAFETY: the array is borrowed, and all zeros is an `Element`.
+        unsafe { self.block.fill_halo() }
+    }
+
+    /// Writes one ordinary `.npy` file, which any distribution of this shape can load. Each rank writes only its own box.
+    ///
+    /// All ranks must see the same folder. The file is flushed and then renamed, so a failure leaves an old one as it was.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        // SAFETY: the array is borrowed.
+        unsafe { self.block.save(path.as_ref()) }
+    }
+
+    /// Fills this array from a file, as [`Distribution::load`] does.
+    pub fn load_from(&mut self, path: impl AsRef<Path>) -> Result<()>
+    where
+        T: CheckedBitPattern,
+    {
+        let are_values = |bytes: &[u8]| {
+            bytes.chunks(size_of::<T>()).all(|bytes| bytemuck::checked::try_pod_read_unaligned::<T>(bytes).is_ok())
+        };
+        // SAFETY: the array is borrowed, and that checks its type's values.
+        unsafe { self.block.load(path.as_ref(), are_values) }
+    }
+}
+
+/// Every call here is collective, and takes in all components.
+impl<T: Element + Numeric> Array<'_, T> {
+    /// The adjoint of [`Self::fill_halo`]: adds each element of a halo to the one that it stands for, then clears the halos.
+    pub fn fold_halo(&mut self) -> Result<()> {
+        // SAFETY: the array is borrowed.
+        unsafe { self.block.fold_halo() }
+    }
+
+    /// The sum, taken in 64-bit integers, `f64` or `Complex<f64>`, and cast to `S`, which is of the same of these kinds.
+    pub fn sum<S: Element + Numeric>(&self) -> Result<S> {
+        self.total(Total::Sum)
+    }
+
+    /// The same as [`Self::sum`], correctly rounded to `S`, and so the same on any number of ranks.
+    pub fn exact_sum<S: Element + Numeric>(&self) -> Result<S> {
+        self.total(Total::ExactSum)
+    }
+
+    /// The least element, or NaN if there is one.
+    pub fn min(&self) -> Result<T> {
+        self.total(Total::Min)
+    }
+
+    /// The greatest element, or NaN if there is one.
+    pub fn max(&self) -> Result<T> {
+        self.total(Total::Max)
+    }
+
+    fn total<S: Element + Numeric>(&self, total: Total) -> Result<S> {
+        let mut result = S::zeroed();
+        let region = Region::dense((&raw mut result).cast(), size_of::<S>(), &[]);
+        // SAFETY: the array is borrowed, and the result is a local number.
+        unsafe { self.block.total(total, &Operand { region, item: Item::of::<S>() }) }.map(|()| result)
+    }
+}

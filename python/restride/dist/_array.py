@@ -1,0 +1,151 @@
+"""One rank's block of a distributed array."""
+
+import operator
+import os
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from .._native import Boxes, Ranks
+from ._calls import NdArray, Shape, collective, expect, fill
+
+if TYPE_CHECKING:
+    from ._distribution import Distribution
+
+
+class Array:
+    """One rank's block of a distributed array. A `Distribution` makes them, with `zeros`, `scatter`, `wrap` or `load`.
+
+    The axes keep their global order, after any components. `u[i]` is a view of one component. A call that fills an
+    array leaves its halo alone.
+    """
+
+    _distribution: "Distribution"
+    _ranks: Ranks
+    _boxes: Boxes
+    _padded: NdArray
+
+    def __init__(self) -> None:
+        raise TypeError("a Distribution makes arrays, with zeros, scatter, wrap or load")
+
+    @classmethod
+    def _over(cls, distribution: "Distribution", padded: NdArray) -> "Array":
+        made = cls.__new__(cls)
+        made._distribution, made._ranks, made._boxes = distribution, distribution._ranks, distribution._boxes
+        made._padded = padded
+        return made
+
+    @property
+    def distribution(self) -> "Distribution":
+        """How it is distributed."""
+        return self._distribution
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The element type."""
+        return self._padded.dtype
+
+    @property
+    def components(self) -> Shape:
+        """The extents of the leading axes that are never split."""
+        return self._padded.shape[: self._padded.ndim - len(self._distribution._shape)]
+
+    @property
+    def local(self) -> NdArray:
+        """A view of this rank's elements, equal to `global[..., *distribution.box]`. Assigning to it copies."""
+        return self._padded[self._distribution._inside]
+
+    @local.setter
+    def local(self, values: Any) -> None:
+        self.local[...] = values
+
+    @property
+    def padded(self) -> NdArray:
+        """The same as `local`, with the halo."""
+        return self._padded[...]
+
+    @padded.setter
+    def padded(self, values: Any) -> None:
+        self._padded[...] = values
+
+    def __getitem__(self, index: int | slice | tuple[int | slice, ...]) -> "Array":
+        parts = index if isinstance(index, tuple) else (index,)
+        if len(parts) > len(self.components):
+            raise IndexError(f"{index!r} is no index into components {self.components}; the elements are in .local")
+        picked: Any = (*(part if isinstance(part, slice) else operator.index(part) for part in parts), ...)
+        return Array._over(self._distribution, self._padded[picked])
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError("a dist.Array is spread over ranks; pass its .local or its .gather()")
+
+    def __repr__(self) -> str:
+        return f"<restride.dist.Array of {self.dtype}, components {self.components}, {self._boxes}>"
+
+    @collective
+    def gather(self, root: int | None = None, *, out: Any = None) -> Any:
+        """Collective. Return the global array on the root and None elsewhere, or on every rank if `root` is None."""
+        if root is not None and root != self._ranks.rank:
+            return self._boxes.gather(self._padded, None, root)
+        shape = self.components + self._distribution.shape
+        return fill(out, shape, self.dtype, lambda whole: self._boxes.gather(self._padded, whole, root), travels=False)
+
+    @collective
+    def redistribute(self, other: "Distribution", *, out: "Array | None" = None) -> "Array":
+        """Collective. Return these elements in another distribution of the same shape and communicator."""
+        from ._distribution import Distribution
+
+        expect(other, Distribution, "other")
+        out = self._result(other, out)
+        self._boxes.redistribute(self._padded, other._boxes, out._boxes, out._padded)
+        return out
+
+    def _result(self, distribution: "Distribution", out: "Array | None") -> "Array":
+        if out is None:
+            return distribution.zeros(self.dtype, self.components)
+        expect(out, Array, "out")
+        if out.dtype != self.dtype:
+            raise TypeError(f"the result has dtype {self.dtype}, but out has {out.dtype}")
+        return out
+
+    @collective
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Collective. Write one ordinary `.npy` file, which any distribution of this shape can load.
+
+        Each rank writes only its own box, so all must see the same folder. The file is flushed and then renamed, so a
+        failure leaves an old one as it was.
+        """
+        self._boxes.save(self._padded, path)
+
+    @collective
+    def fill_halo(self) -> None:
+        """Collective. Fill the halo, edges and corners included. Beyond an edge that is not periodic it gets zeros."""
+        self._boxes.fill_halo(self._padded)
+
+    @collective
+    def fold_halo(self) -> None:
+        """Collective. The adjoint of `fill_halo`: add halo cells to the cells that they stand for, then zero the halo."""
+        self._boxes.fold_halo(self._padded)
+
+    @collective
+    def sum(self, exact: bool = False) -> Any:
+        """Collective. Return the sum of all elements and components, in the type that NumPy would give.
+
+        If `exact` it is correctly rounded, and so the same on any number of ranks.
+        """
+        dtype = {"b": np.int64, "i": np.int64, "u": np.uint64}.get(self.dtype.kind, self.dtype)
+        return self._total("exact" if exact else "sum", dtype)
+
+    @collective
+    def min(self) -> Any:
+        """Collective. Return the least element, or NaN if there is one."""
+        return self._total("min", self.dtype)
+
+    @collective
+    def max(self) -> Any:
+        """Collective. Return the greatest element, or NaN if there is one."""
+        return self._total("max", self.dtype)
+
+    def _total(self, name: str, dtype: Any) -> Any:
+        result = np.empty((), dtype)
+        self._boxes.total(self._padded, name, result)
+        return result[()]

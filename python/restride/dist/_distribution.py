@@ -1,0 +1,211 @@
+"""On which rank each element lives."""
+
+import ast
+import functools
+import operator
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from .._native import Boxes, describe_file, host_array, shared_array
+from ._array import Array
+from ._calls import Shape, announce, collective, expect, native
+from ._comm import Comm
+
+Box = tuple[slice, ...]
+
+
+class Distribution:
+    """A global shape, the box of it that each rank holds, and the order in which ranks store their boxes. Collective.
+
+    `grid` gives the ranks along each axis, which they fill in C order; None picks one that keeps the last axis whole.
+    The first `n % p` ranks get one more element, and ranks may be empty. `order` lists the axes from slowest to fastest
+    in memory. `halo` and `periodic` take one value or one for each axis.
+
+    Distributions are equal if they have the same communicator, boxes and order; halos do not count.
+
+    >>> dist.run(2, lambda comm: dist.Distribution(comm, (5, 4)).box)[1]
+    (slice(3, 5, None), slice(0, 4, None))
+    """
+
+    @collective
+    def __init__(
+        self,
+        comm: Comm,
+        shape: int | Sequence[int],
+        grid: int | Sequence[int] | None = None,
+        *,
+        order: Sequence[int] | None = None,
+        halo: int | Sequence[int] = 0,
+        periodic: bool | Sequence[bool] = True,
+    ) -> None:
+        expect(comm, Comm, "comm")
+        flags = np.atleast_1d(periodic)
+        if flags.size and flags.dtype.kind not in "biu":
+            raise TypeError(f"periodic takes True or False, or one of them for each axis, not {periodic!r}")
+        self._adopt(comm, Boxes.on_grid(comm._ranks, shape, grid, order, halo, flags.astype(bool).tolist()))
+
+    @classmethod
+    @collective
+    def from_boxes(
+        cls,
+        comm: Comm,
+        shape: int | Sequence[int],
+        my_box: Sequence[slice | range | tuple[int, int]],
+        *,
+        order: Sequence[int] | None = None,
+    ) -> "Distribution":
+        """Collective. Each rank gives a slice, or a start and a stop, for each axis. The boxes cover the shape once."""
+        expect(comm, Comm, "comm")
+        extents, parts = np.atleast_1d(shape).tolist(), [my_box] if isinstance(my_box, slice) else list(my_box)
+        if len(parts) != len(extents):
+            raise ValueError(f"shape {tuple(extents)} needs a box with as many axes, not {my_box}")
+        own = [ends(part, extent) for part, extent in zip(parts, extents, strict=True)]
+        return cls._over(comm, Boxes.given(comm._ranks, shape, own, order))
+
+    @classmethod
+    def _over(cls, comm: Comm, boxes: Boxes) -> "Distribution":
+        made = cls.__new__(cls)
+        made._adopt(comm, boxes)
+        return made
+
+    def _adopt(self, comm: Comm, boxes: Boxes) -> None:
+        self._comm, self._ranks, self._boxes = comm, comm._ranks, boxes
+        self._shape, self._grid, self._order, self._halo, self._periodic = boxes.facts()
+        extents = [stop - start for start, stop in boxes.box_of(comm.rank)]
+        self._padded_shape = [extent + 2 * width for extent, width in zip(extents, self._halo, strict=True)]
+        self._inside = (..., *(slice(width, width + extent) for extent, width in zip(extents, self._halo, strict=True)))
+
+    @property
+    def comm(self) -> Comm:
+        """The ranks."""
+        return self._comm
+
+    @property
+    def shape(self) -> Shape:
+        """The global extent of each axis."""
+        return tuple(self._shape)
+
+    @property
+    def grid(self) -> Shape | None:
+        """The ranks along each axis, or None if the boxes were given."""
+        return None if self._grid is None else tuple(self._grid)
+
+    @property
+    def order(self) -> Shape:
+        """The axes, from slowest to fastest in memory."""
+        return tuple(self._order)
+
+    @property
+    def halo(self) -> Shape:
+        """The width of the halo on either side of each axis."""
+        return tuple(self._halo)
+
+    @property
+    def periodic(self) -> tuple[bool, ...]:
+        """Whether the halo of each axis wraps round."""
+        return tuple(self._periodic)
+
+    @property
+    def box(self) -> Box:
+        """This rank's slices into the global array."""
+        return self._box_of(self._ranks.rank)
+
+    @functools.cached_property
+    def boxes(self) -> tuple[Box, ...]:
+        """Every rank's slices into the global array."""
+        return tuple(map(self._box_of, range(self._ranks.size)))
+
+    def _box_of(self, rank: int) -> Box:
+        return tuple(slice(start, stop) for start, stop in self._boxes.box_of(rank))
+
+    def __eq__(self, other: object) -> bool:
+        return self._boxes == other._boxes if isinstance(other, Distribution) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash((self.shape, self.order))
+
+    def __repr__(self) -> str:
+        return f"<restride.dist.Distribution of {self._boxes}, halo {self.halo}>"
+
+    def owner(self, indices: ArrayLike) -> NDArray[np.intp]:
+        """Return the rank that holds each row of an `(n, ndim)` array of global indices."""
+        given, ndim = host_array(indices, "owner"), len(self._shape)
+        if given.shape[-1:] != (ndim,):
+            raise ValueError(f"indices into shape {self.shape} need the shape (n, {ndim}), not {given.shape}")
+        if given.size and given.dtype.kind not in "iu":
+            raise TypeError(f"indices must be integers, not {given.dtype}")
+        if given.size and given.min() < 0:
+            raise ValueError(f"index {given.min()} is negative; wrap indices into shape {self.shape} first")
+        rows = np.require(given, np.uintp, "CA").reshape(int(np.prod(given.shape[:-1])), ndim)
+        return self._boxes.owners(rows).reshape(given.shape[:-1])
+
+    def zeros(self, dtype: DTypeLike = float, components: int | Sequence[int] = ()) -> Array:
+        """Return a new array of zeros. `components` are leading axes that are never split, such as the 3 of a vector."""
+        leading = np.atleast_1d(components).tolist()
+        order = [*range(len(leading)), *(len(leading) + axis for axis in self._order)]
+        shape = [*leading, *self._padded_shape]
+        return self.wrap(np.zeros([shape[axis] for axis in order], dtype).transpose(np.argsort(order)))
+
+    def wrap(self, padded: object) -> Array:
+        """Return an array over the caller's memory, which has any components, then this rank's box with its halo."""
+        block = shared_array(padded, "padded").view(np.ndarray)
+        self._boxes.check(block)
+        return Array._over(self, block)
+
+    @collective
+    def scatter(self, a: object, root: int = 0, *, out: Array | None = None) -> Array:
+        """Collective. Return an array with the elements of the root's `a`, whose leading axes may be components.
+
+        Elsewhere `a` is None, or has the same shape and type.
+        """
+        whole, dtype, shape = announce(self._ranks, "scatter", root, a)
+        out = self._for_global(out, native(dtype), shape, "the array")
+        out._boxes.scatter(out._padded, whole, root)
+        return out
+
+    @collective
+    def load(self, path: str | os.PathLike[str], *, out: Array | None = None) -> Array:
+        """Collective. Return an array with the elements of a `.npy` file. Each rank reads only its own box.
+
+        The result has this machine's byte order. NumPy's format has no bfloat16, so that needs an `out`.
+        """
+        descr, shape = describe_file(path)
+        dtype = np.lib.format.descr_to_dtype(ast.literal_eval(descr))
+        if isinstance(out, Array) and out.dtype.kind == "V" and not out.dtype.fields and dtype == f"V{out.dtype.itemsize}":
+            dtype = out.dtype
+        out = self._for_global(out, native(dtype), tuple(shape), os.fspath(path))
+        out._boxes.load(out._padded, path)
+        # Only numbers are turned as they are read.
+        if dtype != out.dtype and (dtype.kind in "UMm" or dtype.char in "gG"):
+            out.local.byteswap(inplace=True)
+        return out
+
+    def _for_global(self, out: Array | None, dtype: np.dtype[Any], shape: Shape, name: str) -> Array:
+        """An array that can take a global one."""
+        components = shape[: max(len(shape) - len(self._shape), 0)]
+        if shape != components + self.shape:
+            raise ValueError(f"the distribution has shape {self.shape}, after any components, but {name} has {shape}")
+        if out is None:
+            return self.zeros(dtype, components)
+        expect(out, Array, "out")
+        if out.distribution != self or out.components != components:
+            raise ValueError(f"the result has components {components} and {self._boxes}, but out is {out}")
+        if out.dtype != dtype:
+            raise TypeError(f"the result has dtype {dtype}, but out has {out.dtype}")
+        return out
+
+
+def ends(part: slice | range | tuple[int, int], extent: int) -> tuple[int, int]:
+    """Unlike a slice of an array, a part that reaches past the extent is not cut short."""
+    if not isinstance(part, slice | range):
+        start, stop = part
+    elif part.step in (None, 1):
+        start, stop = part.start or 0, extent if part.stop is None else part.stop
+    else:
+        raise ValueError(f"a box has no steps, unlike {part}")
+    start, stop = (end + extent if -extent <= end < 0 else end for end in map(operator.index, (start, stop)))
+    return start, stop

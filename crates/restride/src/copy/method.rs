@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::lines::Lines;
 use super::problem::{CopyNest, DST, SRC};
 use super::schedule::Schedule;
+use super::shuttle::Shuttle;
 use super::tuning::Tuning;
 use crate::isa::{AnyIsa, LANE, with_isa};
 use crate::threads::{num_threads, on_threads};
@@ -31,6 +32,7 @@ pub(super) struct Method {
 
 enum Shortcut {
     Lines(Box<Lines>),
+    Shuttle(Box<Shuttle>),
     Runs(Box<Schedule>),
 }
 
@@ -49,6 +51,7 @@ impl Method {
     pub fn new(copy: &CopyNest, tuning: Tuning) -> Self {
         let shortcut = || {
             let lines = Lines::new(copy, tuning.line_columns).map(|lines| Shortcut::Lines(Box::new(lines)));
+            let lines = lines.or_else(|| Some(Shortcut::Shuttle(Box::new(Shuttle::new(copy)?))));
             lines.or_else(|| Some(Shortcut::Runs(Box::new(Schedule::of_runs(copy, tuning)?))))
         };
         Self {
@@ -77,6 +80,7 @@ impl Method {
     pub fn places(&self, operands: Operands) -> usize {
         match self.shortcut_for(operands) {
             Some(Shortcut::Lines(lines)) => lines.panels(),
+            Some(Shortcut::Shuttle(shuttle)) => shuttle.blocks(),
             Some(Shortcut::Runs(runs)) => runs.blocks.places(),
             None => self.general.blocks.places(),
         }
@@ -89,6 +93,11 @@ impl Method {
             Some(Shortcut::Lines(lines)) => {
                 // SAFETY: the caller's promise, and the destination starts on a lane.
                 return shares.for_each(|share| with_isa!(self.isa, |isa| unsafe { lines.run(isa, operands, share) }));
+            }
+            Some(Shortcut::Shuttle(shuttle)) => {
+                // SAFETY: as above.
+                return shares
+                    .for_each(|share| with_isa!(self.isa, |isa| unsafe { shuttle.run(isa, operands, share) }));
             }
             Some(Shortcut::Runs(runs)) => runs,
             None => &self.general,
@@ -107,6 +116,7 @@ impl Display for Method {
         write!(f, "{}: ", self.isa.name())?;
         match &self.shortcut {
             Some(Shortcut::Lines(_)) => f.write_str("line transpose, or if unaligned ")?,
+            Some(Shortcut::Shuttle(_)) => f.write_str("shuttled transpose, or if unaligned ")?,
             Some(Shortcut::Runs(_)) => f.write_str("streamed runs, or if unaligned ")?,
             None => {}
         }

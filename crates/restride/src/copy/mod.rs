@@ -3,7 +3,7 @@
 //! [`problem`] reduces a copy to a nest over bytes, and [`tuning`] decides how to carry it out. A [`schedule`] cuts it
 //! into [`blocks`] and gives each shape of block a [`tile`] kernel, which [`pipeline`] runs. For large arrays the kernel
 //! does [`errands`] on the way: it [`prefetch`]es coming blocks, and streams out staged [`slices`], joined at their
-//! [`seams`]. Aligned transposes take the shortcut in [`lines`].
+//! [`seams`]. Aligned transposes take the shortcut in [`lines`], or that in [`shuttle`].
 //!
 //! A copy with split axes or a [conversion](mod@convert) is a [`transfer`]. It falls into [`parts`], each of which is such a nest
 //! or else a [`relay`].
@@ -27,6 +27,7 @@ mod relay;
 mod schedule;
 mod seams;
 mod segment;
+mod shuttle;
 mod slices;
 mod source;
 #[cfg(test)]

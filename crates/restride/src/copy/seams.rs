@@ -2,13 +2,13 @@
 //!
 //! Writing part of a line to memory costs as much as several whole ones, and real arrays are rarely aligned. So the
 //! first part to arrive waits here for the other, and the two leave as one streamed line. A part whose partner does
-//! not come in time is written with plain stores.
+//! not come in time is written alone.
 //!
 //! A *seam* is the address at which one run ends and another may start. A part keeps its bytes at their places in a line.
 
 use std::ptr::null_mut;
 
-use crate::isa::{Isa, LINE, Line, Vector};
+use crate::isa::{Isa, LANE, LINE, Line, Vector};
 
 /// How many parts may wait for a partner from anywhere. A power of two.
 const STRAYS: usize = 1024;
@@ -56,7 +56,8 @@ impl Seams {
     ///
     /// # Safety
     /// The promises made when the parts were taken still hold.
-    pub unsafe fn finish(&mut self, isa: impl Isa) {
+    #[inline(always)]
+    pub unsafe fn finish<I: Isa>(&mut self, isa: I) {
         // SAFETY: the caller's promise.
         unsafe {
             for run in 0..self.open {
@@ -65,7 +66,7 @@ impl Seams {
             for ((seam, side), line) in
                 self.strays.parts.iter_mut().zip(&self.strays.lines).filter(|(part, _)| !part.0.is_null())
             {
-                write_alone(std::mem::replace(seam, null_mut()), *side, line);
+                write_alone::<I>(std::mem::replace(seam, null_mut()), *side, line);
             }
         }
         isa.fence();
@@ -178,7 +179,7 @@ impl Strays {
                     return join::<I::Wide>(seam, before, after);
                 }
                 if !waiting.0.is_null() {
-                    write_alone(waiting.0, waiting.1, kept);
+                    write_alone::<I>(waiting.0, waiting.1, kept);
                 }
                 *waiting = (seam, side);
                 keep::<I::Wide>(line, kept.0.as_mut_ptr());
@@ -209,15 +210,19 @@ unsafe fn join<V: Vector>(seam: *mut u8, before: *const u8, after: *const u8) {
     }
 }
 
-/// Writes one part, whose bytes must be writable.
-#[inline(never)]
-unsafe fn write_alone(seam: *mut u8, side: Side, line: &Line) {
-    let (before, after) = line.0.split_at(seam.addr() % LINE);
-    // SAFETY: the caller's promise.
+/// Writes one part, whose bytes must be writable. A fence follows.
+#[inline(always)]
+unsafe fn write_alone<I: Isa>(seam: *mut u8, side: Side, line: &Line) {
+    let split = seam.addr() % LINE;
+    let part = if side == Side::Before { 0..split } else { split..LINE };
+    // SAFETY: the caller's promise, and only aligned lanes are streamed.
     unsafe {
-        match side {
-            Side::Before => seam.sub(before.len()).copy_from_nonoverlapping(before.as_ptr(), before.len()),
-            Side::After => seam.copy_from_nonoverlapping(after.as_ptr(), after.len()),
+        let (from, to) = (line.0.as_ptr(), seam.wrapping_sub(split));
+        if split.is_multiple_of(LANE) {
+            // A plain store would fetch the line, and hold up the streaming stores behind it meanwhile.
+            part.step_by(LANE).for_each(|at| I::Narrow::load(from.add(at)).stream(to.wrapping_add(at)));
+        } else {
+            to.wrapping_add(part.start).copy_from_nonoverlapping(from.add(part.start), part.len());
         }
     }
 }

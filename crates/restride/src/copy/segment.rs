@@ -1,7 +1,7 @@
 //! Writes the stage out to the destination.
 
 use super::seams::OpenRuns;
-use crate::isa::{Isa, LINE, Vector};
+use crate::isa::{Isa, LANE, LINE, Vector};
 
 /// Part of a run of the destination, at least a line long.
 pub(super) struct Segment {
@@ -64,6 +64,26 @@ impl Segment {
             if self.ends_run && left != 0 {
                 runs.end(isa, self.run as usize, to.add(left), from);
             }
+        }
+    }
+}
+
+/// Streams at least one whole lane.
+///
+/// # Safety
+/// `left` bytes are valid on both sides, `to` starts on a lane, and a fence follows.
+#[inline(always)]
+pub(super) unsafe fn stream_lanes<I: Isa>(mut from: *const u8, mut to: *mut u8, mut left: usize) {
+    // SAFETY: the caller's promise, and wide vectors go only to addresses that are aligned for them.
+    unsafe {
+        if !to.addr().is_multiple_of(I::Wide::BYTES) {
+            I::Narrow::load(from).stream(to);
+            (from, to, left) = (from.add(LANE), to.add(LANE), left - LANE);
+        }
+        stream_while::<I::Wide, LINE>(&mut from, &mut to, &mut left);
+        stream_while::<I::Wide, { 2 * LANE }>(&mut from, &mut to, &mut left);
+        if left > 0 {
+            I::Narrow::load(from).stream(to);
         }
     }
 }

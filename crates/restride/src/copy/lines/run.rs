@@ -6,7 +6,7 @@ use super::bands::{Band, Bands};
 use super::staged::{Room, Stage};
 use super::{LANES_PER_LINE, Lines, MAX_WIDTH};
 use crate::copy::method::Operands;
-use crate::copy::tile::transposed;
+use crate::copy::tile::transposed_lanes;
 use crate::isa::{Isa, LANE, LINE, Line, Vector};
 
 /// A quarter of the lines that a tile prefetches for each panel: as many as a lane has rows.
@@ -164,28 +164,6 @@ impl Lines {
                 }
             }
         }
-    }
-}
-
-/// A strip of the first `V::LANES` of `lanes`, as one vector for each column. The rows of a lane lie `stride` apart.
-///
-/// # Safety
-/// The CPU has `V`, and a lane is readable at `strip` in each row.
-#[inline(always)]
-pub(super) unsafe fn transposed_lanes<V: Vector, const SIZE: usize, const SIDE: usize>(
-    lanes: &[*const u8],
-    strip: isize,
-    stride: isize,
-) -> [V; SIDE] {
-    let (first, second) = (lanes[0], lanes[V::LANES - 1]);
-    // SAFETY: the caller's promise.
-    unsafe {
-        let mut square = [V::load_lanes(first.wrapping_offset(strip), second.wrapping_offset(strip)); SIDE];
-        for (k, row) in square.iter_mut().enumerate().skip(1) {
-            let at = strip + k as isize * stride;
-            *row = V::load_lanes(first.wrapping_offset(at), second.wrapping_offset(at));
-        }
-        transposed::<V, SIZE, SIDE>(square)
     }
 }
 

@@ -3,9 +3,10 @@
 //! A strip of every panel goes to a small stage, and is streamed out column by column while the next strip is staged.
 
 use super::bands::Bands;
-use super::run::{request, transposed_lanes};
+use super::run::request;
 use super::{LANES_PER_LINE, Lines, MAX_WIDTH};
 use crate::copy::segment::stream_while;
+use crate::copy::tile::transposed_lanes;
 use crate::isa::{Isa, LINE, Line, Vector};
 
 /// Room for two strips of a band.

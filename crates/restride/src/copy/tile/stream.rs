@@ -4,8 +4,8 @@
 
 use super::{Kernel, Pace, STEP_BYTES, Tile, step_ranges, tile};
 use crate::copy::problem::{CopyNest, DST, SRC};
-use crate::copy::segment::stream_while;
-use crate::isa::{Isa, LANE, LINE, Vector};
+use crate::copy::segment::stream_lanes;
+use crate::isa::{Isa, LANE, LINE};
 use crate::nest::{Loop, Nest};
 
 /// Whether the nest is made of whole lanes of a destination that starts on a lane, and is best copied run by run.
@@ -54,18 +54,8 @@ impl<I: Isa> Kernel<I> for Stream {
         for piece in 0..step.count as isize {
             // SAFETY: `build` made the step from whole lanes of the nest, which are aligned in the destination.
             unsafe {
-                let mut from = src.offset(step.src + piece * self.strides[SRC]);
-                let mut to = dst.offset(step.dst + piece * self.strides[DST]);
-                let mut left = step.len as usize;
-                if !to.addr().is_multiple_of(I::Wide::BYTES) {
-                    I::Narrow::load(from).stream(to);
-                    (from, to, left) = (from.add(LANE), to.add(LANE), left - LANE);
-                }
-                stream_while::<I::Wide, LINE>(&mut from, &mut to, &mut left);
-                stream_while::<I::Wide, { 2 * LANE }>(&mut from, &mut to, &mut left);
-                if left > 0 {
-                    I::Narrow::load(from).stream(to);
-                }
+                let (from, to) = (step.src + piece * self.strides[SRC], step.dst + piece * self.strides[DST]);
+                stream_lanes::<I>(src.offset(from), dst.offset(to), step.len as usize);
             }
         }
     }

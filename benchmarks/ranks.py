@@ -2,10 +2,12 @@
 
 import argparse
 import ctypes
+import importlib
 import math
 import os
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,8 +44,7 @@ def mpi4py_fft_transpose(name: str, grid: tuple[int, int], u: dist.Array, v: dis
 def jaxdecomp_transpose(name: str, grid: tuple[int, int], shape: list[int], dtype: str) -> Call:
     """It runs the whole transpose, on as many of XLA's CPU devices as there are ranks."""
     os.environ["XLA_FLAGS"] = f"--xla_force_host_platform_device_count={math.prod(grid)}"
-    import jax
-    import jaxdecomp
+    jax, jaxdecomp = map(importlib.import_module, ["jax", "jaxdecomp"])
 
     jax.config.update("jax_enable_x64", True)
     mesh = jax.sharding.Mesh(np.array(jax.devices()).reshape(grid), ("z", "y"))
@@ -64,7 +65,7 @@ def transposes(comm: dist.Comm, options: argparse.Namespace) -> Iterator[Contest
             if start.boxes == end.boxes:
                 continue
             u, v = numbered(start, options.dtype), end.zeros(options.dtype)
-            calls: dict[str, Call] = {"restride": lambda turn=getattr(p, name), u=u, v=v: turn(u, v)}  # type: ignore[misc]
+            calls: dict[str, Call] = {"restride": partial(getattr(p, name), u, v)}
             if "mpi4py-fft" in options.peers and options.natural and "y" in name:
                 calls["mpi4py-fft"] = mpi4py_fft_transpose(name, grid, u, v)
             for call in calls.values():
@@ -72,12 +73,14 @@ def transposes(comm: dist.Comm, options: argparse.Namespace) -> Iterator[Contest
                 call()
                 assert np.array_equal(v.local, numbered(end, options.dtype).local), name
             if "jaxdecomp" in options.peers and "y" in name:
-                calls["jaxdecomp"] = jaxdecomp_transpose(name, grid, options.shape, options.dtype) if comm.rank == 0 else int
+                calls["jaxdecomp"] = (
+                    jaxdecomp_transpose(name, grid, options.shape, options.dtype) if comm.rank == 0 else int
+                )
             src, dst = u.local.ravel("K"), v.local.ravel("K")
             if "open-mpi" in options.peers and src.size == dst.size:
                 from mpi4py import MPI
 
-                calls["MPI_Alltoall"] = lambda src=src, dst=dst: MPI.COMM_WORLD.Alltoall(src, dst)  # type: ignore[misc]
+                calls["MPI_Alltoall"] = partial(MPI.COMM_WORLD.Alltoall, src, dst)
             yield f"{name} on {grid}", (src[: dst.size], dst), calls
 
 

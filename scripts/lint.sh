@@ -4,11 +4,12 @@ set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 
 install_python_group lint
+install_mpi
 
 cargo fmt --all --check
-cargo clippy --locked --workspace --all-targets --features restride-bench/strided-perm,restride-cli/cuda -- -D warnings
+cargo clippy --locked --workspace --all-targets --features restride-bench/strided-perm,restride-cli/cuda,restride-cli/mpi -- -D warnings
 cargo clippy --locked -p restride -p restride-cli --no-default-features -- -D warnings
-RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps -p restride --features cuda
+RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps -p restride --features cuda,mpi
 ruff format --check
 ruff check
 mypy

@@ -15,6 +15,11 @@ install_debian_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# The `mpi` crate reads Open MPI's headers with libclang.
+install_mpi() {
+    install_debian_packages libopenmpi-dev openmpi-bin libclang-dev pkg-config
+}
+
 # Activates a virtual environment that has a dependency group of pyproject.toml.
 install_python_group() {
     install_debian_packages build-essential python3 python3-venv

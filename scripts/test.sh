@@ -5,10 +5,11 @@ source "$(dirname "$0")/setup.sh"
 
 install_python_group test
 install_debian_packages valgrind
+install_mpi
 
 echo "== Rust"
 nvrtc=$(dirname "$(find "$VIRTUAL_ENV" -name 'libnvrtc.so.*' -print -quit)")
-LD_LIBRARY_PATH=$nvrtc${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} cargo test --locked --features cuda
+LD_LIBRARY_PATH=$nvrtc${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} cargo test --locked --features cuda,mpi
 
 echo "== The kernels under valgrind"
 RESTRIDE_TEST_PERCENT=40 cargo test --locked -p restride --lib \

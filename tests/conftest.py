@@ -7,11 +7,24 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 
 
-@pytest.fixture(scope="session")
-def binary():
-    command = ["cargo", "build", "--quiet", "-p", "restride-cli", "--features=cuda", "--message-format=json"]
+def build(*target):
+    """The path of an executable, built with the features that scripts/test.sh has compiled."""
+    command = ["cargo", "build", "--quiet", *target, "--features=cuda,mpi", "--message-format=json"]
     messages = map(json.loads, subprocess.check_output(command, cwd=ROOT).splitlines())
     return next(message["executable"] for message in messages if message.get("executable"))
+
+
+def mpirun(ranks, *command, transport="vader", succeeds=True):
+    done = subprocess.run(
+        [ROOT / "scripts/mpirun.sh", transport, *map(str, (ranks, *command))], capture_output=True, text=True
+    )
+    assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
+    return done.stdout if succeeds else done.stderr
+
+
+@pytest.fixture(scope="session")
+def binary():
+    return build("--bin=restride")
 
 
 @pytest.fixture

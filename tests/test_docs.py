@@ -5,8 +5,11 @@ import pytest
 from conftest import ROOT
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/copies.md", "docs/layouts.md", "docs/folds.md", "docs/devices.md"])
-def test_python_examples_run(page):
+@pytest.mark.parametrize(
+    "page", ["README.md", *(f"docs/{name}.md" for name in ["copies", "layouts", "folds", "ranks", "devices"])]
+)
+def test_python_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert examples
     exec("".join(examples), {})

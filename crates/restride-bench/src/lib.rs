@@ -9,8 +9,6 @@ mod strided_peer;
 
 use std::sync::OnceLock;
 
-use rayon::ThreadPoolBuilder;
-
 /// A permute from a strided source, already in the output's axis order, into a C-ordered array.
 #[repr(C)]
 pub struct Job {
@@ -43,8 +41,7 @@ impl Job {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn plain_copy(job: &Job, variant: usize) {
     static HELPERS: OnceLock<Option<rayon::ThreadPool>> = OnceLock::new();
-    let start = || ThreadPoolBuilder::new().num_threads(job.threads - 1).build().expect("threads can be started");
-    let helpers = HELPERS.get_or_init(|| (job.threads > 1).then(start));
+    let helpers = HELPERS.get_or_init(|| plain_copy::helpers_for(job.threads).expect("threads can be started"));
     // SAFETY: the caller's promise.
     let (src, dst) = unsafe {
         let len = job.axes().0.iter().product::<usize>() * job.item_size;

@@ -1,4 +1,4 @@
-//! Lists of integers, as people type and read them.
+//! Lists of integers and sizes, as people type and read them.
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
@@ -45,6 +45,12 @@ impl<T: Display> Display for List<T> {
         let items: Vec<String> = self.0.iter().map(T::to_string).collect();
         f.pad(&format!("({}{})", items.join(", "), if items.len() == 1 { "," } else { "" }))
     }
+}
+
+/// Bytes, with an optional unit that counts in powers of 1,024.
+pub fn parse_size(text: &str) -> Result<usize, String> {
+    let bytes = parse_size::Config::new().with_binary().parse_size(format!("0{}", text.trim()));
+    bytes.map(|bytes| bytes.try_into().unwrap_or(usize::MAX)).map_err(|_| "give a size such as 512M or 1.5G".to_owned())
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ mod bench;
 mod files;
 mod kernel;
 mod list;
+mod ranks;
 mod writing;
 
 use std::process::ExitCode;

@@ -7,6 +7,8 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use restride::npy::WriteOptions;
 
+use crate::list::parse_size;
+
 /// A shorter run shows no bar.
 const PATIENCE: Duration = Duration::from_millis(500);
 
@@ -39,9 +41,8 @@ impl Writing {
 }
 
 fn parse_memory(text: &str) -> Result<usize, String> {
-    match parse_size::Config::new().with_binary().parse_size(format!("0{}", text.trim())) {
-        Ok(bytes @ 1024..) => Ok(bytes.try_into().unwrap_or(usize::MAX)),
-        Ok(bytes) => Err(format!("that is only {bytes} bytes; give a unit, as in 512M")),
-        Err(_) => Err("give a size such as 512M or 1.5G".to_owned()),
+    match parse_size(text)? {
+        bytes @ 1024.. => Ok(bytes),
+        bytes => Err(format!("that is only {bytes} bytes; give a unit, as in 512M")),
     }
 }

@@ -53,7 +53,8 @@ class Array:
     @property
     def local(self) -> NdArray:
         """A view of this rank's elements, equal to `global[..., *distribution.box]`. Assigning to it copies."""
-        return self._padded[self._distribution._inside]
+        inside: NdArray = self._padded[self._distribution._inside]
+        return inside
 
     @local.setter
     def local(self, values: Any) -> None:

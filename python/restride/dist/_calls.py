@@ -55,7 +55,8 @@ def announce(ranks: Ranks, call: str, root: int, given: object) -> tuple[NdArray
     if given is None:
         if ranks.rank == root:
             raise ValueError("the root needs an array, but has None")
-        return None, *pickle.loads(ranks.announce(call, root, b""))
+        dtype, shape = pickle.loads(ranks.announce(call, root, b""))
+        return None, dtype, shape
     array, dtype = as_source(given, call)
     ranks.announce(call, root, pickle.dumps((dtype, array.shape)))
     return array, dtype, array.shape

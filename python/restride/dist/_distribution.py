@@ -77,7 +77,7 @@ class Distribution:
         self._shape, self._grid, self._order, self._halo, self._periodic = boxes.facts()
         extents = [stop - start for start, stop in boxes.box_of(comm.rank)]
         self._padded_shape = [extent + 2 * width for extent, width in zip(extents, self._halo, strict=True)]
-        self._inside = (..., *(slice(width, width + extent) for extent, width in zip(extents, self._halo, strict=True)))
+        self._inside: Any = (..., *(slice(width, width + extent) for extent, width in zip(extents, self._halo, strict=True)))
 
     @property
     def comm(self) -> Comm:
@@ -140,7 +140,7 @@ class Distribution:
             raise TypeError(f"indices must be integers, not {given.dtype}")
         if given.size and given.min() < 0:
             raise ValueError(f"index {given.min()} is negative; wrap indices into shape {self.shape} first")
-        rows = np.require(given, np.uintp, "CA").reshape(int(np.prod(given.shape[:-1])), ndim)
+        rows = np.require(given, np.uintp, ["C", "A"]).reshape(int(np.prod(given.shape[:-1])), ndim)
         return self._boxes.owners(rows).reshape(given.shape[:-1])
 
     def zeros(self, dtype: DTypeLike = float, components: int | Sequence[int] = ()) -> Array:

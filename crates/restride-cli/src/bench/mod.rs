@@ -1,10 +1,13 @@
 //! `restride bench`: speed as a fraction of a plain copy.
 
+mod all_reduce;
 mod cases;
 #[cfg(feature = "cuda")]
 mod device;
 mod permute;
 mod plain_copy;
+mod ranks;
+mod transpose;
 
 use std::fmt::{self, Display};
 use std::io::Write;
@@ -20,6 +23,10 @@ use cases::{Case, Selection};
 pub enum Bench {
     /// Time permutes against a plain copy of as many bytes, and check their results
     Permute(Permute),
+    /// Time the six pencil transposes across ranks, and check their results
+    Transpose(transpose::Transpose),
+    /// Time all_reduce across ranks, and check its results
+    AllReduce(all_reduce::AllReduce),
 }
 
 #[derive(Args)]
@@ -59,20 +66,29 @@ struct Planning {
 
 impl Bench {
     pub fn run(self) -> Result<()> {
-        let Self::Permute(options) = self;
-        let cases = options.cases.load()?;
+        match self {
+            Self::Permute(permute) => permute.run(),
+            Self::Transpose(transpose) => transpose.run(),
+            Self::AllReduce(all_reduce) => all_reduce.run(),
+        }
+    }
+}
+
+impl Permute {
+    fn run(self) -> Result<()> {
+        let cases = self.cases.load()?;
         #[cfg(feature = "cuda")]
-        if let Some(name) = options.device {
+        if let Some(name) = self.device {
             let sliced = cases.iter().filter(|case| case.is_sliced()).count();
             let cases = cases.into_iter().filter(|case| !case.is_sliced()).collect::<Vec<_>>();
             anyhow::ensure!(!cases.is_empty(), "cases with sliced sources run only on the host");
             let gpu = restride::device::Device::open(&name)?;
             let setting = format!("device: {gpu}; sliced cases left out: {sliced}");
-            return report(cases, &setting, options.json, |case| device::measure(&gpu, case, options.repeats));
+            return report(cases, &setting, self.json, |case| device::measure(&gpu, case, self.repeats));
         }
         let threads = restride::num_threads();
         let mut bench = permute::HostBench::new(&cases, threads)?;
-        report(cases, &format!("threads: {threads}"), options.json, |case| bench.measure(case, options.repeats))
+        report(cases, &format!("threads: {threads}"), self.json, |case| bench.measure(case, self.repeats))
     }
 }
 

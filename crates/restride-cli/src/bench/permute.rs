@@ -4,11 +4,11 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use memmap2::MmapMut;
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::ThreadPool;
 use restride::{CopyPlan, View, ViewMut};
 
 use super::cases::Case;
-use super::plain_copy::{PLAIN_COPIES, copy_on_threads};
+use super::plain_copy::{PLAIN_COPIES, copy_on_threads, helpers_for};
 use super::{Measurement, Planning};
 
 /// Large NumPy arrays start this far into a cache line, so ours do too.
@@ -36,8 +36,7 @@ impl HostBench {
         }
         let (mut src, dst) = (buffer(largest[0])?, buffer(largest[1])?);
         fastrand::Rng::with_seed(0).fill(&mut src);
-        let helpers = (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads - 1).build()).transpose()?;
-        Ok(Self { src, dst, helpers })
+        Ok(Self { src, dst, helpers: helpers_for(threads)? })
     }
 
     pub fn measure(&mut self, case: Case, repeats: u32) -> Result<Measurement> {

@@ -1,12 +1,17 @@
 //! The yardstick: the plain copies that a permute is compared with. The fastest of them counts.
 
-use rayon::ThreadPool;
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 
 /// Copies between slices of equal length.
 pub type PlainCopy = fn(&[u8], &mut [u8]);
 
 /// The C library's `memcpy` streams only above a size of its own choosing, so a loop that always streams stands beside it.
 pub const PLAIN_COPIES: [PlainCopy; 2] = [|src, dst| dst.copy_from_slice(src), streaming_copy];
+
+/// The threads beside the caller's.
+pub fn helpers_for(threads: usize) -> Result<Option<ThreadPool>, ThreadPoolBuildError> {
+    (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads - 1).build()).transpose()
+}
 
 /// Shares a copy evenly among `helpers`, if any, and the calling thread.
 pub fn copy_on_threads(copy: PlainCopy, helpers: Option<&ThreadPool>, src: &[u8], dst: &mut [u8]) {

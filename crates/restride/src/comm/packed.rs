@@ -90,7 +90,13 @@ impl<I: Iterator<Item = (Turn, (usize, Region))>> Iterator for Steps<I> {
 fn chunks_of(region: &Region, chunk_bytes: usize, other_order: &[usize]) -> impl Iterator<Item = Region> + use<> {
     let run = RUN_BYTES / region.item_size;
     let region = if region.item_size > chunk_bytes { region.clone().in_bytes() } else { region.clone() };
-    Tiles::across(&region.shape, chunk_bytes / region.item_size, other_order, run)
+    let most = chunk_bytes / region.item_size;
+    // A plane that is worth a message goes alone, since it may lie without gaps and need no packing.
+    let planes =
+        region.shape.iter().rev().scan(1, |plane, extent| Some(*plane * extent).inspect(|&grown| *plane = grown));
+    let alone = planes.take_while(|&plane| plane <= most).find(|&plane| plane >= most / 4);
+    let is_permuted = !other_order.is_sorted();
+    Tiles::across(&region.shape, alone.filter(|_| !is_permuted).unwrap_or(most), other_order, run)
         .all()
         .map(move |tile| region.cut(&tile))
 }

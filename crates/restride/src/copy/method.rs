@@ -50,9 +50,14 @@ impl Method {
     /// Plans a copy of at least one byte.
     pub fn new(copy: &CopyNest, tuning: Tuning) -> Self {
         let shortcut = || {
-            let lines = Lines::new(copy, tuning.line_columns).map(|lines| Shortcut::Lines(Box::new(lines)));
-            let lines = lines.or_else(|| Some(Shortcut::Shuttle(Box::new(Shuttle::new(copy)?))));
-            lines.or_else(|| Some(Shortcut::Runs(Box::new(Schedule::of_runs(copy, tuning)?))))
+            let lines = Lines::new(copy, tuning.line_columns);
+            // With large elements, a stage of whole runs beats one of a few lines.
+            let is_best = lines.as_ref().is_some_and(|lines| !lines.is_staged() || copy.pieces().0 < 8);
+            match (Shuttle::new(copy).filter(|_| !is_best), lines) {
+                (Some(shuttle), _) => Some(Shortcut::Shuttle(Box::new(shuttle))),
+                (None, Some(lines)) => Some(Shortcut::Lines(Box::new(lines))),
+                (None, None) => Schedule::of_runs(copy, tuning).map(|runs| Shortcut::Runs(Box::new(runs))),
+            }
         };
         Self {
             isa: tuning.isa,
@@ -96,8 +101,8 @@ impl Method {
             }
             Some(Shortcut::Shuttle(shuttle)) => {
                 // SAFETY: as above.
-                return shares
-                    .for_each(|share| with_isa!(self.isa, |isa| unsafe { shuttle.run(isa, operands, share) }));
+                let run = |share| with_isa!(self.isa, |isa| unsafe { shuttle.run(isa, operands, share) });
+                return shares.for_each(run);
             }
             Some(Shortcut::Runs(runs)) => runs,
             None => &self.general,

@@ -63,6 +63,24 @@ impl Case {
         Self { shape, item_size, src, dst }
     }
 
+    /// A transpose with long runs of any number of lanes, whose columns are whole lines apart and whose rows crowd.
+    pub fn of_long_runs(rng: &mut Rng) -> Self {
+        let item_size = [4, 8, 16][rng.usize(..3)];
+        let row_bytes = if rng.u8(..8) == 0 { 4200 } else { rng.usize(256..700) };
+        let shape = vec![rng.usize(64..110) * 16 / item_size, row_bytes.div_ceil(item_size), rng.usize(1..3)];
+        let mut operand = |fastest: usize, multiple: usize| {
+            let (mut operand, along) = (Operand { strides: vec![0; 3], origin: 0, len: item_size }, 1 - fastest);
+            for (axis, multiple) in [(fastest, 1), (along, multiple), (2, 16)] {
+                let (stride, reversed) = (operand.len.next_multiple_of(multiple), axis != fastest && rng.u8(..4) == 0);
+                operand.strides[axis] = if reversed { -(stride as isize) } else { stride as isize };
+                operand.origin += if reversed { stride * (shape[axis] - 1) } else { 0 };
+                operand.len += stride * (shape[axis] - 1);
+            }
+            operand
+        };
+        Self { src: operand(1, 2048), dst: operand(0, LINE), shape, item_size }
+    }
+
     pub fn nest(&self) -> CopyNest {
         let layout = |operand: &Operand| Geometry::strided(&self.shape, &operand.strides, self.item_size).unwrap();
         copy_nest(&layout(&self.src), &layout(&self.dst), self.item_size).unwrap()

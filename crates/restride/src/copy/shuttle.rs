@@ -19,7 +19,7 @@ const RUN_BYTES: usize = 512;
 /// The blocks along the rows before the next rows are taken. More would leave too many columns open.
 const BLOCKS_IN_A_SWEEP: usize = 16;
 /// How many rows ahead to prefetch.
-const LEAD: usize = 12;
+const LEAD: usize = 8;
 /// A column in the stage: a line for rows that a short block reads twice, its run, and what the last run has more.
 const PITCH: usize = LINE + RUN_BYTES + LINE + LINE;
 const STAGE_BYTES: usize = READ_BYTES / 4 * PITCH;

@@ -60,6 +60,8 @@ fn every_forced_schedule_matches_the_index_loop() {
             format!("{chosen} with {:?} on {threads} threads", tuning.aims)
         });
     }
+    // The shuttle's cases are rare here, and have a test of their own.
+    seen.retain(|chosen| !chosen.contains("shuttled"));
     // Five strategies on three routes, and two shortcuts. Two of the strategies need a vector unit.
     assert_eq!(seen.len(), 17 * AnyIsa::available().count() - 6, "{seen:#?}");
 }
@@ -84,6 +86,26 @@ fn shortcuts_match_the_index_loop_at_every_alignment() {
         });
     }
     assert_eq!(taken.len(), 7 * 4, "{taken:?}");
+}
+
+#[test]
+fn the_shuttle_matches_the_index_loop_at_every_alignment() {
+    let mut rng = Rng::with_seed(5);
+    let mut taken = BTreeSet::new();
+    for _ in 0..case_count(400) {
+        let (case, threads) = (Case::of_long_runs(&mut rng), rng.usize(1..4));
+        let usual = Tuning { route: Route::Streamed, shortcuts: true, ..Tuning::for_copy(&case.nest()) };
+        check(&mut rng, &case, AnyIsa::available(), |isa, nest, src, dst| {
+            let method = Method::new(nest, Tuning { isa, ..usual });
+            // SAFETY: `check` passes buffers that hold the nest.
+            unsafe { method.run(src, dst, threads) };
+            if method.to_string().contains("shuttled") && dst.addr().is_multiple_of(16) {
+                taken.insert((case.item_size, dst.addr() % LINE));
+            }
+            format!("{method} on {threads} threads")
+        });
+    }
+    assert_eq!(taken.len(), 3 * 4, "{taken:?}");
 }
 
 #[test]

@@ -21,12 +21,7 @@ impl Region {
     pub(crate) unsafe fn to_ndarray<T>(&self) -> RawArrayViewMut<T, IxDyn> {
         if self.len() == 0 || self.item_size == 0 {
             // SAFETY: no step leaves the address.
-            return unsafe {
-                RawArrayViewMut::from_shape_ptr(
-                    IxDyn(&self.shape).strides(IxDyn::zeros(self.shape.len())),
-                    std::ptr::dangling_mut(),
-                )
-            };
+            return unsafe { RawArrayViewMut::from_shape_ptr(IxDyn(&self.shape), std::ptr::dangling_mut()) };
         }
         // `ndarray` starts from the lowest element, and takes no negative strides.
         let strides: Vec<usize> = self.strides.iter().map(|stride| stride.unsigned_abs() / self.item_size).collect();

@@ -23,7 +23,7 @@ const MAX_WIDTH: usize = 6;
 /// The most tiles that prefetching runs ahead.
 const MAX_LOOKAHEAD: usize = 32;
 /// A partial line costs as much as three whole ones, so there may be only one pair to this many.
-const LINES_PER_LOOSE_END: usize = 32;
+const LINES_PER_LOOSE_END: usize = 8;
 
 /// The operand, after `DST` and `SRC`, that gives the position along the loop that sweeps share.
 const CUT: usize = 2;
@@ -131,6 +131,10 @@ impl Lines {
                 4
             },
         })
+    }
+
+    pub fn is_staged(&self) -> bool {
+        self.width > 1
     }
 
     pub fn panels(&self) -> usize {

@@ -1,6 +1,39 @@
 //! Allocation of arrays.
 
 use crate::error::{Error, Result, error};
+use crate::isa::LINE;
+
+const HUGE_PAGE: usize = 2 << 20;
+
+/// Memory that is kept from call to call. It starts on a cache line, and is not initialised.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    memory: Vec<u8>,
+    skipped: usize,
+    bytes: usize,
+}
+
+impl Scratch {
+    /// Growing loses the contents.
+    pub fn reserve(&mut self, bytes: usize) -> Result<()> {
+        if self.bytes < bytes {
+            *self = Self::default();
+            // Huge pages spare the address translations, and MPI the pinning of each small page.
+            let unit = if bytes >= HUGE_PAGE / 2 { HUGE_PAGE } else { LINE };
+            let memory = reserve::<u8>(bytes.div_ceil(unit).saturating_add(1).saturating_mul(unit))?;
+            *self = Self { skipped: memory.as_ptr().addr().wrapping_neg() % unit, memory, bytes };
+        }
+        Ok(())
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn start(&mut self) -> *mut u8 {
+        self.memory.as_mut_ptr().wrapping_add(self.skipped)
+    }
+}
 
 /// An empty vector with room for `len` elements, on huge pages where the system allows. Nothing is zeroed.
 pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>> {
@@ -33,7 +66,6 @@ fn on_huge_pages<T>(data: Vec<T>) -> Vec<T> {
 
 #[cfg(target_os = "linux")]
 fn advise_huge_pages(start: *mut u8, len: usize) {
-    const HUGE_PAGE: usize = 2 << 20;
     if len >= 2 * HUGE_PAGE {
         let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
         let advised = (len - skipped) / HUGE_PAGE * HUGE_PAGE;

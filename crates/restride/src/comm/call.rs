@@ -3,11 +3,12 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::MutexGuard;
 
-use super::link::{Link, Scratch};
+use super::link::Link;
 use super::{Comm, Wire};
 use crate::copy::{Cold, copy_region};
 use crate::error::{Error, Result, error};
 use crate::layout::Region;
+use crate::memory::Scratch;
 
 /// What one rank is about to do.
 #[derive(Default)]

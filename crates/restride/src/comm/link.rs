@@ -3,8 +3,7 @@
 use super::Wire;
 use super::transport::{Message, Transport, pass};
 use crate::error::{Error, Result};
-use crate::isa::{LINE, Line};
-use crate::memory::reserve;
+use crate::memory::Scratch;
 
 /// How ranks move data. All ranks of a communicator have the same.
 #[derive(Debug, Clone, Copy)]
@@ -20,27 +19,6 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self { packs: false, chunk_bytes: 512 << 10, may_share_memory: false }
-    }
-}
-
-/// Memory that a communicator keeps from call to call.
-#[derive(Default)]
-pub(super) struct Scratch(Vec<Line>);
-
-impl Scratch {
-    pub fn reserve(&mut self, bytes: usize) -> Result<()> {
-        if self.bytes() < bytes {
-            self.0 = reserve(bytes.div_ceil(LINE))?;
-        }
-        Ok(())
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.0.capacity() * LINE
-    }
-
-    pub fn start(&mut self) -> *mut u8 {
-        self.0.as_mut_ptr().cast()
     }
 }
 

@@ -70,9 +70,15 @@ impl Tuning {
         if copy.len() <= CACHED_BYTES { Self::for_cached(copy) } else { Self::for_large(copy) }
     }
 
-    /// For a copy that is a part of a larger job.
+    /// For a copy that is a part of a larger job, with at least one side cold.
     pub fn for_part(copy: &CopyNest, cold: Cold) -> Self {
-        if cold.dst { Self::for_large(copy) } else { Self::for_copy(copy) }
+        match cold.dst {
+            true => Self::for_large(copy),
+            false if copy.pieces().0 >= LINE => {
+                Self { route: Route::Direct, shortcuts: false, ..Self::for_large(copy) }
+            }
+            false => Self::for_copy(copy),
+        }
     }
 
     fn for_cached(copy: &CopyNest) -> Self {

@@ -4,6 +4,9 @@ use crate::error::{Error, Result, error};
 use crate::isa::LINE;
 
 const HUGE_PAGE: usize = 2 << 20;
+/// Large arrays start just past a page. The string copies with which MPI fills them run at a fraction of their speed on AMD's
+/// processors if the source starts just before that place in its own page.
+const SKEW: usize = 17 * LINE;
 
 /// Memory that is kept from call to call. It starts on a cache line, and is not initialised.
 #[derive(Default)]
@@ -19,9 +22,10 @@ impl Scratch {
         if self.bytes < bytes {
             *self = Self::default();
             // Huge pages spare the address translations, and MPI the pinning of each small page.
-            let unit = if bytes >= HUGE_PAGE / 2 { HUGE_PAGE } else { LINE };
-            let memory = reserve::<u8>(bytes.div_ceil(unit).saturating_add(1).saturating_mul(unit))?;
-            *self = Self { skipped: memory.as_ptr().addr().wrapping_neg() % unit, memory, bytes };
+            let (unit, skew) = if bytes >= HUGE_PAGE / 2 { (HUGE_PAGE, SKEW) } else { (LINE, 0) };
+            let memory =
+                reserve::<u8>(bytes.div_ceil(unit).saturating_add(1).saturating_mul(unit).saturating_add(skew))?;
+            *self = Self { skipped: memory.as_ptr().addr().wrapping_neg() % unit + skew, memory, bytes };
         }
         Ok(())
     }

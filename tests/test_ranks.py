@@ -135,7 +135,7 @@ def test_in_process_ranks_may_share_memory(packs):
     def work(comm):
         # Columns do not overlap, and each is another rank's source.
         comm.all_reduce(shared[:, (comm.rank + 1) % 3][::-1], out=shared[:, comm.rank])
-        with pytest.raises(ValueError, match="destination overlaps that of rank"):
+        with pytest.raises(ValueError, match="destination may overlap that of rank"):
             comm.broadcast(np.zeros(4), out=shared[2 * comm.rank :][:4, 0])
         rows, columns = dist.Distribution(comm, (90, 90), (3, 1)), dist.Distribution(comm, (90, 90), (1, 3))
         rows.wrap(square[rows.box]).redistribute(columns, out=columns.wrap(square.T[columns.box]))

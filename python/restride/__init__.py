@@ -1,6 +1,6 @@
 """Moves N-dimensional arrays between layouts at the speed of memory."""
 
-from . import device, dist
+from . import device, dist, fft
 from ._native import (
     CopyPlan,
     Layout,
@@ -23,6 +23,7 @@ __all__ = [
     "copyto",
     "device",
     "dist",
+    "fft",
     "get_num_threads",
     "innermost_axes",
     "pack",

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 __all__ = [
     "Array",
+    "BoxTransform",
     "Boxes",
     "CopyPlan",
     "Device",
@@ -14,6 +15,7 @@ __all__ = [
     "PencilBoxes",
     "Ranks",
     "Team",
+    "Transform",
     "__version__",
     "available",
     "copyto",
@@ -28,6 +30,7 @@ __all__ = [
     "reduce_ranks",
     "set_num_threads",
     "shared_array",
+    "shifted",
     "unpack",
 ]
 
@@ -146,7 +149,7 @@ def innermost_axes(ndim: int, axes: _Axes, order: _Order = "C") -> tuple[tuple[i
 def set_num_threads(n: int) -> None: ...
 def get_num_threads() -> int: ...
 
-# What `restride.dist` is written over.
+# What `restride.dist` and `restride.fft` are written over.
 
 _Block: TypeAlias = NDArray[Any]
 _Counts: TypeAlias = int | Sequence[int] | NDArray[Any]
@@ -207,3 +210,23 @@ class PencilBoxes:
     def transpose(
         self, between: tuple[int, int], boxes: Boxes, padded: _Block, out_boxes: Boxes, out: _Block
     ) -> None: ...
+
+# The axes, their kinds, the modes and the norm.
+_Choices: TypeAlias = tuple[_Axes | None, list[tuple[int, str]], _Counts | None, str]
+
+def shifted(src: _Block, axes: _Axes, back: bool) -> _Block: ...
+
+@final
+class Transform:
+    def __new__(cls, shape: _Counts, dtype: np.dtype[Any], choices: _Choices, flipped: bool, orthogonal: bool) -> Transform: ...
+    @property
+    def spectrum_shape(self) -> list[int]: ...
+    def run(self, forward: bool, src: _Block, dst: _Block) -> None: ...
+
+@final
+class BoxTransform:
+    def __new__(cls, input: Boxes, dtype: np.dtype[Any], choices: _Choices) -> BoxTransform: ...
+    def facts(self) -> tuple[Boxes, str, list[int]]: ...
+    def wavenumbers(self, lengths: list[float] | None) -> list[list[float]]: ...
+    def weights(self) -> tuple[int, list[float]] | None: ...
+    def run(self, forward: bool, boxes: Boxes, padded: _Block, out_boxes: Boxes, out: _Block, overwrite: bool) -> None: ...

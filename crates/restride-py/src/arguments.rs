@@ -73,7 +73,7 @@ impl FromPyObject<'_, '_> for Count {
     type Error = PyErr;
 
     fn extract(given: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
-        const NAME: &str = "a count, an index or a rank";
+        const NAME: &str = "an extent, a width, a count or a rank";
         count(NAME, integer(&given, NAME)?).map(Self)
     }
 }

@@ -62,7 +62,7 @@ impl<'a> Assignment<'a> {
         }
         detached(py, dst.size(), || restride::copy(from, to))?;
         if let Way::MoveAndSwap = way {
-            dst.object.call_method1("byteswap", (true,))?;
+            py.import("restride._arrays")?.call_method1("swap_bytes", (&dst.object,))?;
         }
         Ok(())
     }

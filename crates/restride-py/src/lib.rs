@@ -13,6 +13,7 @@ mod folds;
 mod layout;
 mod operand;
 mod packing;
+mod transforms;
 
 use pyo3::prelude::*;
 
@@ -27,7 +28,7 @@ mod _native {
     #[pymodule_export]
     use crate::device::{Device, DeviceArray, available, open};
     #[pymodule_export]
-    use crate::dist::{Boxes, PencilBoxes, Ranks, Team, describe_file, host_array, shared_array};
+    use crate::dist::{BoxTransform, Boxes, PencilBoxes, Ranks, Team, describe_file, host_array, shared_array};
     use crate::errors::OrRaise;
     #[pymodule_export]
     use crate::folds::reduce_ranks;
@@ -35,6 +36,9 @@ mod _native {
     use crate::layout::Layout;
     #[pymodule_export]
     use crate::packing::{CopyPlan, pack, unpack};
+
+    #[pymodule_export]
+    use crate::transforms::{Transform, shifted};
 
     #[pymodule_export]
     #[allow(non_upper_case_globals)]

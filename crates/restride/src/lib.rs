@@ -27,6 +27,8 @@ pub mod device;
 pub mod dist;
 mod dtype;
 mod error;
+#[cfg(feature = "fft")]
+pub mod fft;
 mod isa;
 mod layout;
 mod memory;

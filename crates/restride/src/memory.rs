@@ -8,7 +8,7 @@ const HUGE_PAGE: usize = 2 << 20;
 /// processors if the source starts just before that place in its own page.
 const SKEW: usize = 17 * LINE;
 
-/// Memory that is kept from call to call. It starts on a cache line, and is not initialised.
+/// Memory that is kept from call to call. It starts on a cache line, and as zeros.
 #[derive(Default)]
 pub(crate) struct Scratch {
     memory: Vec<u8>,
@@ -24,10 +24,24 @@ impl Scratch {
             // Huge pages spare the address translations, and MPI the pinning of each small page.
             let (unit, skew) = if bytes >= HUGE_PAGE / 2 { (HUGE_PAGE, SKEW) } else { (LINE, 0) };
             let memory =
-                reserve::<u8>(bytes.div_ceil(unit).saturating_add(1).saturating_mul(unit).saturating_add(skew))?;
+                zeroed::<u8>(bytes.div_ceil(unit).saturating_add(1).saturating_mul(unit).saturating_add(skew))?;
             *self = Self { skipped: memory.as_ptr().addr().wrapping_neg() % unit + skew, memory, bytes };
         }
         Ok(())
+    }
+
+    /// Lends `work` a thread's scratch of at least `bytes`, which hold zeros or what was left in them.
+    #[cfg(feature = "fft")]
+    pub fn lend(
+        kept: &'static std::thread::LocalKey<std::cell::Cell<Self>>,
+        bytes: usize,
+        work: impl FnOnce(*mut u8) -> Result<()>,
+    ) -> Result<()> {
+        // A thread that is shutting down has lost its scratch, and uses a fresh one.
+        let mut scratch = kept.try_with(std::cell::Cell::take).unwrap_or_default();
+        let outcome = scratch.reserve(bytes.max(1)).and_then(|()| work(scratch.start()));
+        _ = kept.try_with(|kept| kept.set(scratch));
+        outcome
     }
 
     pub fn bytes(&self) -> usize {

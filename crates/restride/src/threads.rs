@@ -111,6 +111,14 @@ pub(crate) fn on_threads(threads: usize, work: &(dyn Fn() + Sync)) {
     }
 }
 
+/// The same for work that may fail. Gives one of the errors.
+#[cfg(feature = "fft")]
+pub(crate) fn try_on_threads(threads: usize, work: &(dyn Fn() -> Result<()> + Sync)) -> Result<()> {
+    let failure = std::sync::OnceLock::new();
+    on_threads(threads, &|| _ = work().map_err(|error| failure.set(error)));
+    failure.into_inner().map_or(Ok(()), Err)
+}
+
 /// A forked child has none of its parent's threads, and may inherit a held lock, so each process makes its own.
 struct ProcessPool {
     process: u32,

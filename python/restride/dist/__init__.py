@@ -7,7 +7,8 @@ arguments, all raise the same error before anything is written, and the communic
 from ._array import Array
 from ._comm import Comm
 from ._distribution import Distribution
+from ._fft import Fft
 from ._pencils import Pencils
 from ._run import run
 
-__all__ = ["Array", "Comm", "Distribution", "Pencils", "run"]
+__all__ = ["Array", "Comm", "Distribution", "Fft", "Pencils", "run"]

@@ -2,12 +2,15 @@
 
 import operator
 import os
+from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
+from .._arrays import NdArray, Shape, write_as
 from .._native import Boxes, Ranks
-from ._calls import NdArray, Shape, collective, expect, fill
+from ._calls import collective, expect, fill
 
 if TYPE_CHECKING:
     from ._distribution import Distribution
@@ -76,6 +79,11 @@ class Array:
         picked: Any = (*(part if isinstance(part, slice) else operator.index(part) for part in parts), ...)
         return Array._over(self._distribution, self._padded[picked])
 
+    def __iter__(self) -> Iterator["Array"]:
+        if not self.components:
+            raise TypeError("a dist.Array without components has nothing to iterate over; its elements are in .local")
+        return map(self.__getitem__, range(self.components[0]))
+
     def __array__(self, *_: object, **__: object) -> NoReturn:
         raise TypeError("a dist.Array is spread over ranks; pass its .local or its .gather()")
 
@@ -96,16 +104,14 @@ class Array:
         from ._distribution import Distribution
 
         expect(other, Distribution, "other")
-        out = self._result(other, out)
-        self._boxes.redistribute(self._padded, other._boxes, out._boxes, out._padded)
-        return out
+        result = other.zeros(self.dtype, self.components) if out is None else out
+        return Array._filled(result, self.dtype, lambda dst: self._boxes.redistribute(self._padded, other._boxes, result._boxes, dst))
 
-    def _result(self, distribution: "Distribution", out: "Array | None") -> "Array":
-        if out is None:
-            return distribution.zeros(self.dtype, self.components)
+    @staticmethod
+    def _filled(out: "Array", dtype: np.dtype[Any], write: Callable[[NdArray], object]) -> "Array":
+        """Has `write` put elements of `dtype` into the padded block of `out`, but for its halo."""
         expect(out, Array, "out")
-        if out.dtype != self.dtype:
-            raise TypeError(f"the result has dtype {self.dtype}, but out has {out.dtype}")
+        write_as(dtype, out._padded, write, out._distribution._inside)
         return out
 
     @collective
@@ -115,7 +121,7 @@ class Array:
         Each rank writes only its own box, so all must see the same folder. The file is flushed and then renamed, so a
         failure leaves an old one as it was.
         """
-        self._boxes.save(self._padded, path)
+        self._boxes.save(self._padded, Path(os.fsdecode(path)))
 
     @collective
     def fill_halo(self) -> None:

@@ -6,12 +6,10 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .._arrays import NdArray, Shape, native, write_as
 from .._native import Ranks, host_array, shared_array
 
-NdArray = NDArray[Any]
-Shape = tuple[int, ...]
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -39,13 +37,8 @@ def expect(given: object, kind: type, name: str) -> None:
         raise TypeError(f"{name} must be a dist.{kind.__name__}, not {type(given).__name__}")
 
 
-def native(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """Elements travel in this machine's byte order, so ranks need not agree on theirs."""
-    return dtype if dtype.isnative or dtype.fields else dtype.newbyteorder()
-
-
 def as_source(given: object, call: str) -> tuple[NdArray, np.dtype[Any]]:
-    """An argument as it travels, and its own type."""
+    """An argument as it travels, in this machine's byte order so that ranks need not agree on theirs, and its own type."""
     array = host_array(given, call)
     return array if array.dtype.isnative else array.astype(native(array.dtype)), array.dtype
 
@@ -65,12 +58,5 @@ def announce(ranks: Ranks, call: str, root: int, given: object) -> tuple[NdArray
 def fill(out: Any, shape: Shape, dtype: np.dtype[Any], write: Callable[[NdArray], object], *, travels: bool = True) -> Any:
     """Has `write` fill `out` or a new array. It writes `dtype`, in this machine's byte order if it `travels`."""
     result = np.empty(shape, dtype) if out is None else shared_array(out, "out")
-    written = native(dtype) if travels else dtype
-    if result.dtype == written:
-        write(result)
-    elif result.dtype.newbyteorder() == written:
-        write(result.view(written))
-        result.byteswap(inplace=True)
-    else:
-        raise TypeError(f"the result has dtype {dtype}, but out has {result.dtype}")
+    write_as(native(dtype) if travels else dtype, result, write)
     return result if out is None else out

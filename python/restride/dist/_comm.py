@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._arrays import NdArray, Shape, native
 from .._native import Ranks
-from ._calls import NdArray, Shape, announce, as_source, collective, fill, native
+from ._calls import announce, as_source, collective, fill
 
 
 class Comm:

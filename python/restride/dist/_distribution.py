@@ -4,15 +4,17 @@ import ast
 import functools
 import operator
 import os
+from pathlib import Path
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from .._arrays import Shape, native
 from .._native import Boxes, describe_file, host_array, shared_array
 from ._array import Array
-from ._calls import Shape, announce, collective, expect, native
+from ._calls import announce, collective, expect
 from ._comm import Comm
 
 Box = tuple[slice, ...]
@@ -145,7 +147,7 @@ class Distribution:
 
     def zeros(self, dtype: DTypeLike = float, components: int | Sequence[int] = ()) -> Array:
         """Return a new array of zeros. `components` are leading axes that are never split, such as the 3 of a vector."""
-        leading = np.atleast_1d(components).tolist()
+        leading = [*map(operator.index, components)] if np.iterable(components) else [operator.index(components)]
         order = [*range(len(leading)), *(len(leading) + axis for axis in self._order)]
         shape = [*leading, *self._padded_shape]
         return self.wrap(np.zeros([shape[axis] for axis in order], dtype).transpose(np.argsort(order)))
@@ -163,9 +165,8 @@ class Distribution:
         Elsewhere `a` is None, or has the same shape and type.
         """
         whole, dtype, shape = announce(self._ranks, "scatter", root, a)
-        out = self._for_global(out, native(dtype), shape, "the array")
-        out._boxes.scatter(out._padded, whole, root)
-        return out
+        result = self._for_global(out, native(dtype), shape, "the array")
+        return Array._filled(result, native(dtype), lambda dst: result._boxes.scatter(dst, whole, root))
 
     @collective
     def load(self, path: str | os.PathLike[str], *, out: Array | None = None) -> Array:
@@ -173,16 +174,15 @@ class Distribution:
 
         The result has this machine's byte order. NumPy's format has no bfloat16, so that needs an `out`.
         """
+        path = Path(os.fsdecode(path))
         descr, shape = describe_file(path)
         dtype = np.lib.format.descr_to_dtype(ast.literal_eval(descr))
         if isinstance(out, Array) and out.dtype.kind == "V" and not out.dtype.fields and dtype == f"V{out.dtype.itemsize}":
             dtype = out.dtype
-        out = self._for_global(out, native(dtype), tuple(shape), os.fspath(path))
-        out._boxes.load(out._padded, path)
-        # Only numbers are turned as they are read.
-        if dtype != out.dtype and (dtype.kind in "UMm" or dtype.char in "gG"):
-            out.local.byteswap(inplace=True)
-        return out
+        result = self._for_global(out, native(dtype), tuple(shape), str(path))
+        # The library turns the bytes of numbers as it reads them, and leaves any others.
+        is_turned = dtype.char in "?bhilqBHILQefdFD"
+        return Array._filled(result, native(dtype) if is_turned else dtype, lambda dst: result._boxes.load(dst, path))
 
     def _for_global(self, out: Array | None, dtype: np.dtype[Any], shape: Shape, name: str) -> Array:
         """An array that can take a global one."""
@@ -194,8 +194,6 @@ class Distribution:
         expect(out, Array, "out")
         if out.distribution != self or out.components != components:
             raise ValueError(f"the result has components {components} and {self._boxes}, but out is {out}")
-        if out.dtype != dtype:
-            raise TypeError(f"the result has dtype {dtype}, but out has {out.dtype}")
         return out
 
 

@@ -10,21 +10,21 @@ use restride::dist::{Distribution, GridOptions, PencilOrder, Pencils};
 use restride::npy::ArrayFile;
 
 use super::ranks::Ranks;
-use super::{NdArray, destination, source, together};
+use super::{NdArray, described, destination, source, together};
 use crate::arguments::{Axes, Count, Counts};
 use crate::errors::OrRaise;
 
 /// A distribution.
 #[pyclass(frozen, eq, str = "{0}", module = "restride._native")]
 #[derive(PartialEq)]
-pub struct Boxes(Distribution);
+pub struct Boxes(pub(super) Distribution);
 
 impl Boxes {
-    fn to_read(&self, padded: &NdArray<'_>) -> PyResult<Block> {
+    pub(super) fn to_read(&self, padded: &NdArray<'_>) -> PyResult<Block> {
         Block::new(&self.0, source(padded)?).or_raise()
     }
 
-    fn to_write(&self, padded: &NdArray<'_>, name: &str) -> PyResult<Block> {
+    pub(super) fn to_write(&self, padded: &NdArray<'_>, name: &str) -> PyResult<Block> {
         Block::new(&self.0, destination(padded, name)?).or_raise()
     }
 }
@@ -122,7 +122,9 @@ impl Boxes {
     }
 
     fn save(&self, padded: NdArray<'_>, path: PathBuf) -> PyResult<()> {
-        let block = self.to_read(&padded)?;
+        let format = padded.py().import("numpy.lib.format")?;
+        let elements = described(&padded, |dtype| format.call_method1("dtype_to_descr", (dtype,))?.repr())?;
+        let block = Block::new(&self.0, elements).or_raise()?;
         // SAFETY: see above.
         together(padded.py(), || unsafe { block.save(&path) })
     }

@@ -3,13 +3,16 @@
 mod boxes;
 mod mpi4py;
 mod ranks;
+mod transforms;
 
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
+use pyo3::types::PyString;
 use restride::dist::unstable::{Item, Operand};
 
 pub use boxes::{Boxes, PencilBoxes, describe_file};
 pub use ranks::{Ranks, Team};
+pub use transforms::BoxTransform;
 
 use crate::array::{Array, numeric};
 use crate::errors::{OrRaise, exception};
@@ -30,14 +33,19 @@ pub fn shared_array<'py>(given: &Bound<'py, PyAny>, name: &str) -> PyResult<NdAr
 
 /// An array to read. NumPy keeps its memory for as long as the caller holds it.
 fn source(array: &NdArray<'_>) -> PyResult<Operand> {
+    // Several of `ml_dtypes` have one description in a file, but their names differ.
+    described(array, |dtype| dtype.str())
+}
+
+/// `describe` names a type that is not a number.
+fn described<'py>(
+    array: &NdArray<'py>,
+    describe: impl FnOnce(&Bound<'py, PyAny>) -> PyResult<Bound<'py, PyString>>,
+) -> PyResult<Operand> {
     let array = Array::new(array.clone())?;
     let item = match numeric(&array.dtype) {
         Some((dtype, byte_order)) => Item::number(dtype, byte_order),
-        None => {
-            let descr =
-                array.object.py().import("numpy.lib.format")?.call_method1("dtype_to_descr", (&array.dtype,))?;
-            Item::described(&descr.repr()?.to_cow()?, array.dtype.itemsize())
-        }
+        None => Item::described(&describe(&array.dtype)?.to_cow()?, array.dtype.itemsize()),
     };
     Operand::new(array.origin(), item, array.object.shape(), array.object.strides()).or_raise()
 }

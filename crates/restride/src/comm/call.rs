@@ -54,6 +54,8 @@ impl Comm {
         let mut call = Call { link: self.lock(), src: None, copy: Scratch::default() };
         call.broken.clone().map_or_else(|| call.transport().check(), Err)?;
 
+        call.calls += 1;
+
         let intent = intent.and_then(|intent| {
             call.reserve_stage()?;
             call.tray.reserve(intent.tray_bytes)?;
@@ -73,7 +75,7 @@ impl Comm {
         if let (Wire::Seat(seat), true) = (&call.wire, claims) {
             let [rival, writer] = [intent?.dst, call.src.as_ref()].map(|region| seat.claimant(region?));
             let separated = match (rival, writer) {
-                (Some(rival), _) => Err(error!(Value, "its destination overlaps that of rank {rival}")),
+                (Some(rival), _) => Err(error!(Value, "its destination may overlap that of rank {rival}")),
                 // SAFETY: the caller's promise, and no rank writes before the next round.
                 (None, Some(_)) => unsafe { call.copy_source() },
                 (None, None) => Ok(()),

@@ -79,9 +79,8 @@ impl Folding {
 
     unsafe fn run_gathered(&self, link: &mut Link, src: &Region, dst: Option<&Region>) -> Result<()> {
         let stacked = stack(link.tray.start(), src, link.size, src.bytes());
-        // SAFETY: the caller's promise. The tray holds the stack, and is cleared before it becomes a slice.
+        // SAFETY: the caller's promise. The tray holds the stack.
         unsafe {
-            stacked.origin.write_bytes(0, stacked.bytes());
             copy_region(src, &stacked.entry(0), Cold::default());
             link.gather_bytes(std::slice::from_raw_parts_mut(stacked.origin, stacked.bytes()))?;
             dst.inspect(|dst| self.fold.stacked(&stacked, dst));

@@ -33,12 +33,14 @@ pub(crate) struct Link {
     pub(super) tray: Scratch,
     /// Once messages have been lost, no later call can trust those that it gets.
     pub(super) broken: Option<Error>,
+    /// How many calls have begun, which is the same on every rank.
+    pub(super) calls: u64,
 }
 
 impl Link {
     pub(super) fn new(rank: usize, size: usize, wire: Wire, settings: Settings) -> Self {
         let (stage, tray) = Default::default();
-        Self { rank, size, wire, settings, stage, tray, broken: None }
+        Self { rank, size, wire, settings, stage, tray, broken: None, calls: 0 }
     }
 
     pub(super) fn transport(&mut self) -> &mut dyn Transport {

@@ -43,7 +43,8 @@ use seat::Seat;
 ///
 /// It comes from [`run`], or with the `mpi` feature from `Comm::from_mpi`. Every rank makes the same *collective* calls in
 /// the same order. If they disagree, or one refuses its arguments, all get the same error before anything is written, and
-/// the communicator stays usable.
+/// the communicator stays usable. In-process ranks must not make their calls inside one rayon pool, whose threads would take
+/// up one rank's call while waiting in another's.
 ///
 /// ```
 /// let sizes = restride::dist::run(5, |comm| {

@@ -89,7 +89,7 @@ impl<I: Iterator<Item = (Turn, (usize, Region))>> Iterator for Steps<I> {
 /// The chunks of a region. Both ends cut alike, since they have the same shape.
 fn chunks_of(region: &Region, chunk_bytes: usize, other_order: &[usize]) -> impl Iterator<Item = Region> + use<> {
     let run = RUN_BYTES / region.item_size;
-    let region = if region.item_size > chunk_bytes { region.clone().in_bytes() } else { region.clone() };
+    let region = if region.item_size > chunk_bytes { region.clone().in_parts(1) } else { region.clone() };
     let most = chunk_bytes / region.item_size;
     // A plane that is worth a message goes alone, since it may lie without gaps and need no packing.
     let planes =

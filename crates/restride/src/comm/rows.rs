@@ -15,6 +15,8 @@ pub struct Rows {
     src: Operand,
     sent: Vec<usize>,
     received: Vec<usize>,
+    /// Which call announced them. Other threads may make calls before they are delivered.
+    call: u64,
 }
 
 impl Rows {
@@ -29,7 +31,7 @@ impl Rows {
         // SAFETY: the regions are the two vectors.
         unsafe { call.exchange(Exchange { sends, receives, ..Exchange::default() }) }?;
         let [sent, received] = counts.map(|counts| counts.into_iter().map(|count| count as usize).collect());
-        Ok(Self { src, sent, received })
+        Ok(Self { src, sent, received, call: call.calls })
     }
 
     /// How many rows come from each rank.
@@ -49,7 +51,8 @@ impl Rows {
     /// # Safety
     /// As for [`Collective::run`](super::Collective::run), with the source that was announced.
     pub unsafe fn deliver(&self, comm: &Comm, dst: &Operand) -> Result<()> {
-        let intent = Intent { src: Some(&self.src.region), dst: Some(&dst.region), ..Intent::default() };
+        let arguments = format!("the rows announced in call {}", self.call);
+        let intent = Intent { arguments, src: Some(&self.src.region), dst: Some(&dst.region), tray_bytes: 0 };
         let intent = dst.check_takes(&self.src.item, &self.shape()).map(|()| intent);
         // SAFETY: the caller's promise.
         let mut call = unsafe { comm.begin_with(NAME, intent) }?;

@@ -45,6 +45,8 @@ pub use inplace::permute_inplace;
 pub use plan::CopyPlan;
 pub(crate) use regions::{Cold, clear_region, copy_region};
 pub use source::{Extents, Target};
+#[cfg(feature = "fft")]
+pub(crate) use tile::transposed;
 
 use crate::dtype::{Element, Encoding, Numeric};
 use crate::error::{Result, error};

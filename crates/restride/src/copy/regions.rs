@@ -61,7 +61,7 @@ pub(crate) unsafe fn copy_region(src: &Region, dst: &Region, cold: Cold) {
 /// The elements of `dst` are writable, do not overlap, and may be all zeros.
 pub(crate) unsafe fn clear_region(dst: &Region) {
     const ZEROS: [u8; 16] = [0; 16];
-    let dst = if dst.item_size > ZEROS.len() { dst.clone().in_bytes() } else { dst.clone() };
+    let dst = if dst.item_size > ZEROS.len() { dst.clone().in_parts(1) } else { dst.clone() };
     let zeros = Region {
         origin: (&ZEROS as &'static [u8]).as_ptr().cast_mut(),
         strides: dst.strides.iter().map(|_| 0).collect(),

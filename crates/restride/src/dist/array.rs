@@ -72,7 +72,7 @@ impl<T: Element> Array<'_, T> {
     }
 
     /// One index of the first axis of the components, over the same memory.
-    pub fn component(&mut self, index: usize) -> Result<Array<'_, T>> {
+    pub fn component_mut(&mut self, index: usize) -> Result<Array<'_, T>> {
         if self.components().first().is_none_or(|&count| index >= count) {
             return Err(error!(Value, "there is no component {index} among {}", Tuple(self.components())));
         }

@@ -8,6 +8,8 @@ mod array;
 mod block;
 mod distribution;
 mod exact;
+#[cfg(feature = "fft")]
+mod fft;
 mod files;
 mod grid;
 mod halo;
@@ -20,6 +22,8 @@ mod typed;
 
 pub use array::Array;
 pub use distribution::Distribution;
+#[cfg(feature = "fft")]
+pub use fft::Fft;
 pub use options::GridOptions;
 pub use pencils::{PencilOrder, Pencils};
 

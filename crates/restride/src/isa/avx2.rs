@@ -9,7 +9,8 @@ pub(crate) struct Avx2(());
 
 impl Avx2 {
     pub fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("f16c")).then_some(Self(()))
+        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("f16c") && is_x86_feature_detected!("fma"))
+            .then_some(Self(()))
     }
 
     /// Calls `group` with starts that cover `0..count`, which is at least 8. The last may overlap the one before.
@@ -34,7 +35,7 @@ impl Isa for Avx2 {
 
     #[inline(always)]
     fn enable(self, body: impl FnOnce()) {
-        #[target_feature(enable = "avx2,f16c")]
+        #[target_feature(enable = "avx2,f16c,fma")]
         fn with_avx2(body: impl FnOnce()) {
             body();
         }
@@ -46,6 +47,13 @@ impl Isa for Avx2 {
     fn prefetch(self, address: *const u8) {
         // SAFETY: every x86-64 CPU has the instruction, and it never faults.
         unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    }
+
+    #[cfg(feature = "fft")]
+    #[inline(always)]
+    fn prefetch_far(self, address: *const u8) {
+        // SAFETY: as above.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
     }
 
     #[inline(always)]

@@ -1,5 +1,7 @@
 //! Instruction sets. Each supplies only primitives; the kernels are written once, over these traits.
 
+#[cfg(feature = "fft")]
+mod arithmetic;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
@@ -8,6 +10,8 @@ mod portable;
 
 use half::f16;
 
+#[cfg(feature = "fft")]
+pub(crate) use arithmetic::{Arithmetic, Float};
 #[cfg(target_arch = "x86_64")]
 pub(crate) use avx2::Avx2;
 #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
@@ -104,6 +108,13 @@ pub(crate) trait Isa: Copy + Send + Sync + 'static {
     /// Starts to load a cache line. Any address is allowed.
     #[inline(always)]
     fn prefetch(self, _address: *const u8) {}
+
+    /// The same for a line that will not be needed at once.
+    #[cfg(feature = "fft")]
+    #[inline(always)]
+    fn prefetch_far(self, address: *const u8) {
+        self.prefetch(address);
+    }
 
     /// Orders earlier [`Vector::stream`] stores before everything later.
     #[inline(always)]

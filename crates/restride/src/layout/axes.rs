@@ -66,7 +66,7 @@ pub(super) fn check_rank(ndim: usize) -> Result<()> {
     Ok(())
 }
 
-fn distinct_axes(axes: &[impl AxisIndex], ndim: usize) -> Result<PerAxis<usize>> {
+pub(crate) fn distinct_axes(axes: &[impl AxisIndex], ndim: usize) -> Result<PerAxis<usize>> {
     let mut resolved = PerAxis::new();
     for &given in axes {
         let signed = given.try_into().unwrap_or(isize::MAX);

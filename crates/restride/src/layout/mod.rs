@@ -19,6 +19,8 @@ use std::hash::{Hash, Hasher};
 
 use smallvec::SmallVec;
 
+#[cfg(feature = "fft")]
+pub(crate) use axes::distinct_axes;
 pub(crate) use axes::permutation;
 pub use axes::{AxisIndex, innermost_axes};
 pub(crate) use geometry::{AxisMap, Geometry, check_size};

@@ -13,10 +13,10 @@ use crate::error::{Result, Tuple, error};
 pub struct Item {
     pub(crate) size: usize,
     pub(crate) encoding: Option<Encoding>,
-    /// NumPy's description of a type that is not a number, as in a `.npy` header.
+    /// NumPy's name for a type that is not a number.
     pub(crate) descr: Option<Arc<str>>,
     /// Names a type for which not all bytes may be a value, so that it receives only from its like.
-    rust_name: Option<&'static str>,
+    rust_name: Option<(&'static str, TypeId)>,
 }
 
 impl Item {
@@ -25,7 +25,7 @@ impl Item {
         Self { size: dtype.size(), encoding: Some(Encoding::new(dtype, byte_order)), descr: None, rust_name: None }
     }
 
-    /// Any other of NumPy's types. `descr` is a Python literal.
+    /// Any other of NumPy's types. To be saved, `descr` must be the Python literal of a `.npy` header.
     pub fn described(descr: &str, size: usize) -> Self {
         Self { size, encoding: None, descr: Some(descr.into()), rust_name: None }
     }
@@ -36,7 +36,7 @@ impl Item {
             size: size_of::<T>(),
             encoding: dtype.map(|dtype| Encoding::new(dtype, ByteOrder::NATIVE)),
             descr: None,
-            rust_name: dtype.is_none_or(|dtype| dtype == DType::Bool).then(type_name::<T>),
+            rust_name: dtype.is_none_or(|dtype| dtype == DType::Bool).then(|| (type_name::<T>(), TypeId::of::<T>())),
         }
     }
 
@@ -48,7 +48,8 @@ impl Item {
 impl Display for Item {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self { rust_name: Some(name), size, .. } => write!(f, "Rust's {name} of size {size}"),
+            // Two types may have one name.
+            Self { rust_name: Some((name, id)), .. } => write!(f, "{name} ({id:?})"),
             Self { encoding: Some(encoding), .. } => write!(f, "{encoding}"),
             Self { descr: Some(descr), size, .. } => write!(f, "{descr} of size {size}"),
             Self { size, .. } => write!(f, "{size} untyped bytes"),

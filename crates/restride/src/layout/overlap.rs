@@ -45,7 +45,9 @@ fn may_add_up(terms: &[Term], total: u128, steps: &mut usize) -> bool {
     let Some((&(stride, most), rest)) = terms.split_first() else { return total == 0 };
     let Some(left) = steps.checked_sub(1) else { return true };
     *steps = left;
-    if !total.is_multiple_of(rest.iter().fold(stride, |divisor, term| divisor.gcd(&term.0))) {
+    // Steps of one byte can make up only so much of a remainder.
+    let divisor = rest.iter().filter(|term| term.0 > 1).fold(stride, |divisor, term| divisor.gcd(&term.0));
+    if total % divisor > rest.last().filter(|term| term.0 == 1).map_or(0, |term| term.1) {
         return false;
     }
     let least = total.saturating_sub(rest.iter().map(|(stride, most)| stride * most).sum()).div_ceil(stride);

@@ -116,11 +116,11 @@ impl Region {
         Self { shape, strides, ..*self }
     }
 
-    /// The same memory, with the bytes of an element as one more axis.
+    /// The same memory, with the parts of an element, each of `item_size` bytes, as one more axis.
     #[must_use]
-    pub fn in_bytes(mut self) -> Self {
-        self.shape.push(self.item_size);
-        self.strides.push(1);
-        Self { item_size: 1, ..self }
+    pub fn in_parts(mut self, item_size: usize) -> Self {
+        self.shape.push(self.item_size / item_size);
+        self.strides.push(item_size as isize);
+        Self { item_size, ..self }
     }
 }

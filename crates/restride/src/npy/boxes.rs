@@ -13,7 +13,7 @@ use super::header::Header;
 use super::{ArrayFile, io_error, replace};
 use crate::copy::problem::copy_nest;
 use crate::copy::{Cold, Conversion, convert_places, copy_region};
-use crate::dtype::DType;
+use crate::dtype::{ByteOrder, DType, Encoding};
 use crate::error::{Result, error};
 use crate::layout::{Item, Operand, Order, Place, Region, Tiles, check_size};
 use crate::memory::zeroed;
@@ -105,7 +105,7 @@ impl ArrayFile {
             unsafe {
                 match dst.item.encoding {
                     Some(to) => {
-                        let from = self.descr.encoding().unwrap_or(to);
+                        let from = self.descr.encoding().unwrap_or(Encoding::new(to.dtype, ByteOrder::NATIVE));
                         convert_places(
                             (&tile.in_buffer().place(), from),
                             (&tile.in_memory.place(), to),

@@ -28,6 +28,9 @@ impl Descr {
 
     pub fn of(item: &Item) -> Result<Self> {
         match (item.encoding, &item.descr) {
+            (Some(Encoding { dtype: DType::BF16, swapped: true }), _) => {
+                Err(error!(Type, "a .npy file cannot record the byte order of {item}"))
+            }
             (Some(Encoding { dtype, swapped }), _) => {
                 let is_big = swapped != (ByteOrder::NATIVE == ByteOrder::Big);
                 Self::from_spelling(&format!("{}{}", if is_big { '>' } else { '<' }, dtype.code()))

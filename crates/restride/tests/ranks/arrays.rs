@@ -114,7 +114,7 @@ pub fn pencils(comm: &Comm) -> Result<()> {
             let mut memory = ArrayD::zeros(numbers(p.z(), &[]).raw_dim().f());
             memory.invert_axis(ndarray::Axis(1));
             let (mut u, mut wrapped) = (numbered(p.x(), &[2])?, p.z().wrap(&mut memory)?);
-            p.x_to_z(&u.component(0)?, &mut wrapped)?;
+            p.x_to_z(&u.component_mut(0)?, &mut wrapped)?;
             assert_numbered(&wrapped);
             assert_eq!(memory, numbers(p.z(), &[]));
         }

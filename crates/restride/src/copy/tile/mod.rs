@@ -11,7 +11,7 @@ mod transpose;
 use std::ops::Range;
 
 pub(super) use pieces::copy_unplanned;
-pub(super) use transpose::{transposed, transposed_lanes};
+pub(crate) use transpose::{transposed, transposed_lanes};
 
 use super::errands::Errands;
 use super::problem::CopyNest;

@@ -171,9 +171,7 @@ impl<I, V: Vector, const SIZE: usize, const SIDE: usize, const DEPTH: usize> Ker
 /// # Safety
 /// The CPU has `V`.
 #[inline(always)]
-pub(in crate::copy) unsafe fn transposed<V: Vector, const SIZE: usize, const SIDE: usize>(
-    mut square: [V; SIDE],
-) -> [V; SIDE] {
+pub(crate) unsafe fn transposed<V: Vector, const SIZE: usize, const SIDE: usize>(mut square: [V; SIDE]) -> [V; SIDE] {
     for _ in 0..SIDE.ilog2() {
         let before = square;
         for k in 0..SIDE / 2 {
@@ -189,7 +187,7 @@ pub(in crate::copy) unsafe fn transposed<V: Vector, const SIZE: usize, const SID
 /// # Safety
 /// The CPU has `V`, and a lane is readable at `strip` in each row.
 #[inline(always)]
-pub(in crate::copy) unsafe fn transposed_lanes<V: Vector, const SIZE: usize, const SIDE: usize>(
+pub(crate) unsafe fn transposed_lanes<V: Vector, const SIZE: usize, const SIDE: usize>(
     lanes: &[*const u8],
     strip: isize,
     stride: isize,

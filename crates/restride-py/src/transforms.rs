@@ -1,0 +1,87 @@
+//! What `restride.fft` is written over.
+
+use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use restride::fft::{self, FftOptions, FftPlan};
+use restride::{ByteOrder, DType};
+
+use crate::arguments::{Axes, Shape};
+use crate::array::{Array, detached, numeric};
+use crate::errors::OrRaise;
+
+/// A transform takes several times as long as a copy.
+const WORK_PER_BYTE: usize = 4;
+
+/// The axes, their kinds, the modes and the norm.
+pub type Choices = (Option<Axes>, Vec<(isize, String)>, Option<Shape>, String);
+
+pub fn options((axes, kinds, modes, norm): Choices) -> PyResult<FftOptions> {
+    let mut options = FftOptions::new().norm(norm.parse().or_raise()?);
+    options = axes.into_iter().fold(options, |options, axes| options.axes(&axes.0));
+    options = modes.into_iter().fold(options, |options, modes| options.modes(&modes.0));
+    kinds.into_iter().try_fold(options, |options, (axis, kind)| Ok(options.kind(axis, kind.parse().or_raise()?)))
+}
+
+pub fn number(dtype: &Bound<'_, PyArrayDescr>) -> PyResult<(DType, ByteOrder)> {
+    numeric(dtype).ok_or_else(|| PyTypeError::new_err(format!("elements of dtype {dtype} cannot be transformed")))
+}
+
+/// A plan for local arrays.
+#[pyclass(frozen, module = "restride._native")]
+pub struct Transform(FftPlan);
+
+#[pymethods]
+impl Transform {
+    #[new]
+    fn new(
+        shape: Shape,
+        dtype: &Bound<'_, PyArrayDescr>,
+        choices: Choices,
+        flipped: bool,
+        orthogonal: bool,
+    ) -> PyResult<Self> {
+        let options = options(choices)?.orthogonalize(orthogonal);
+        FftPlan::new(&shape.0, number(dtype)?.0, if flipped { options.flipped() } else { options }).map(Self).or_raise()
+    }
+
+    #[getter]
+    fn spectrum_shape(&self) -> &[usize] {
+        self.0.spectrum_shape()
+    }
+
+    fn run(&self, forward: bool, src: Bound<'_, PyUntypedArray>, dst: Bound<'_, PyUntypedArray>) -> PyResult<()> {
+        let (py, mut src, dst) = (src.py(), Array::new(src)?, Array::new(dst)?);
+        dst.check_writable("out")?;
+        let (from, to, work) = (number(&src.dtype)?, number(&dst.dtype)?, WORK_PER_BYTE * dst.size());
+        let is_in_place = src.origin() == dst.origin()
+            && src.dtype.is_equiv_to(&dst.dtype)
+            && (src.object.shape(), src.object.strides()) == (dst.object.shape(), dst.object.strides());
+        if !is_in_place && dst.may_overlap(&src) {
+            src = src.duplicate()?;
+        }
+        // SAFETY: it is writable, and the source is viewed only if it is apart.
+        let out = unsafe { dst.view_mut() }?.with_dtype(to.0, to.1).or_raise()?;
+        if is_in_place {
+            return detached(py, work, || {
+                if forward { self.0.forward_in_place(out) } else { self.0.backward_in_place(out) }
+            });
+        }
+        let src = src.view()?.with_dtype(from.0, from.1).or_raise()?;
+        detached(py, work, || if forward { self.0.forward(src, out) } else { self.0.backward(src, out) })
+    }
+}
+
+/// A new array with the zero frequency of each of `axes` moved to the middle, or back.
+#[pyfunction]
+pub fn shifted<'py>(src: Bound<'py, PyUntypedArray>, axes: Axes, back: bool) -> PyResult<Bound<'py, PyUntypedArray>> {
+    let order = if src.is_fortran_contiguous() { restride::Order::F } else { restride::Order::C };
+    let src = Array::new(src)?;
+    let dst = Array::empty(src.object.shape(), &src.dtype, order)?;
+    // SAFETY: a new array is writable and overlaps nothing.
+    let (from, to) = (src.view()?, unsafe { dst.view_mut() }?);
+    detached(dst.object.py(), dst.size(), || {
+        if back { fft::ifftshift(from, to, &axes.0) } else { fft::fftshift(from, to, &axes.0) }
+    })?;
+    Ok(dst.object)
+}

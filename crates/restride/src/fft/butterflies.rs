@@ -1,0 +1,55 @@
+//! Forward transforms of a few points, in registers.
+
+use std::f64::consts::FRAC_1_SQRT_2;
+
+use super::lanes::{Lanes, Pair, Real};
+
+/// `roots[k]` is `exp(-2 pi i k / R)`. `R` is 2, 4, 8 or odd.
+#[inline(always)]
+pub(super) fn butterfly<L: Lanes, const R: usize>(isa: L::Isa, x: &mut [Pair<L>; R], roots: &[[L::Real; 2]; R]) {
+    match &mut x[..] {
+        [a, b] => (*a, *b) = (*a + *b, *a - *b),
+        [a, b, c, d] => [*a, *b, *c, *d] = four([*a, *b, *c, *d]),
+        [a, b, c, d, e, f, g, h] => {
+            let ([e0, e1, e2, e3], [o0, o1, o2, o3]) = (four([*a, *c, *e, *g]), four([*b, *d, *f, *h]));
+            let half = L::splat(isa, L::Real::of(FRAC_1_SQRT_2));
+            let (sum, difference) = (o1.re + o1.im, o1.im - o1.re);
+            *b = Pair { re: e1.re.plus(half, sum), im: e1.im.plus(half, difference) };
+            *f = Pair { re: e1.re.minus(half, sum), im: e1.im.minus(half, difference) };
+            let (sum, difference) = (o3.re + o3.im, o3.im - o3.re);
+            *d = Pair { re: e3.re.plus(half, difference), im: e3.im.minus(half, sum) };
+            *h = Pair { re: e3.re.minus(half, difference), im: e3.im.plus(half, sum) };
+            ([*a, *e], [*c, *g]) = ([e0 + o0, e0 - o0], e2.crossed(o2));
+        }
+        _ => odd(isa, x, roots),
+    }
+}
+
+#[inline(always)]
+fn four<L: Lanes>([a, b, c, d]: [Pair<L>; 4]) -> [Pair<L>; 4] {
+    let (even, odd, [second, fourth]) = (a + c, b + d, (a - c).crossed(b - d));
+    [even + odd, second, even - odd, fourth]
+}
+
+/// Points `k` and `R - k` share their cosines, and have opposite sines.
+#[inline(always)]
+fn odd<L: Lanes, const R: usize>(isa: L::Isa, x: &mut [Pair<L>; R], roots: &[[L::Real; 2]; R]) {
+    let (first, mut mirrored) = (x[0], *x);
+    for k in 1..R.div_ceil(2) {
+        (mirrored[k], mirrored[R - k]) = (x[k] + x[R - k], x[k] - x[R - k]);
+        x[0] = x[0] + mirrored[k];
+    }
+    for k in 1..R.div_ceil(2) {
+        let (mut cosines, mut sines) = (first, first);
+        for j in 1..R.div_ceil(2) {
+            let (Pair { re: cos, im: sin }, sum, difference) =
+                (Pair::splat(isa, roots[j * k % R]), mirrored[j], mirrored[R - j]);
+            cosines = Pair { re: cosines.re.plus(cos, sum.re), im: cosines.im.plus(cos, sum.im) };
+            sines = match j {
+                1 => Pair { re: sin * difference.re, im: sin * difference.im },
+                _ => Pair { re: sines.re.plus(sin, difference.re), im: sines.im.plus(sin, difference.im) },
+            };
+        }
+        [x[R - k], x[k]] = cosines.crossed(sines);
+    }
+}

@@ -1,0 +1,74 @@
+//! The cosine and sine transforms of one line.
+
+use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
+
+use rustdct::DctPlanner;
+
+use super::ahead::Ahead;
+use super::kind::Kind;
+use super::lanes::{Lanes, Real};
+use super::line::{Line, Seating};
+
+type Process<T> = Box<dyn Fn(&mut [T], &mut [T]) + Send + Sync>;
+
+pub(super) struct Cosines<T> {
+    process: Process<T>,
+    len: usize,
+    spare: usize,
+    scale: T,
+    /// The points that are weighted before, and after, to make the transform orthogonal.
+    weighted: [Vec<usize>; 2],
+}
+
+impl<T: Real> Cosines<T> {
+    pub fn new(kind: Kind, len: usize, is_orthogonal: bool, scale: f64) -> Self {
+        macro_rules! plan {
+            ($plan:ident, $process:ident) => {{
+                let plan = DctPlanner::new().$plan(len);
+                (
+                    plan.get_scratch_len(),
+                    Box::new(move |line: &mut [T], spare: &mut [T]| plan.$process(line, spare)) as Process<T>,
+                )
+            }};
+        }
+        let (spare, process) = match kind {
+            Kind::Dct1 => plan!(plan_dct1, process_dct1_with_scratch),
+            Kind::Dct2 => plan!(plan_dct2, process_dct2_with_scratch),
+            Kind::Dct3 => plan!(plan_dct3, process_dct3_with_scratch),
+            Kind::Dct4 => plan!(plan_dct4, process_dct4_with_scratch),
+            Kind::Dst1 => plan!(plan_dst1, process_dst1_with_scratch),
+            Kind::Dst2 => plan!(plan_dst2, process_dst2_with_scratch),
+            Kind::Dst3 => plan!(plan_dst3, process_dst3_with_scratch),
+            Kind::Dst4 => plan!(plan_dst4, process_dst4_with_scratch),
+            Kind::Fourier => unreachable!("a Fourier axis has another form"),
+        };
+        let ends = |kind: Kind| match kind {
+            Kind::Dct1 if is_orthogonal => vec![0, len - 1],
+            Kind::Dct2 if is_orthogonal => vec![0],
+            Kind::Dst2 if is_orthogonal => vec![len - 1],
+            _ => Vec::new(),
+        };
+        // `rustdct` gives half of what SciPy does.
+        Self { process, len, spare, scale: T::of(2.0 * scale), weighted: [ends(kind.inverse()), ends(kind)] }
+    }
+}
+
+impl<T: Real> Line<T> for Cosines<T> {
+    fn room(&self) -> [usize; 2] {
+        [self.len, self.spare]
+    }
+
+    fn seating(&self) -> [Seating<'_>; 2] {
+        Default::default()
+    }
+
+    fn run(&self, _: <T as Lanes>::Isa, line: &mut [T], spare: &mut [T], _: Ahead<'_>) {
+        let (line, spare) = (&mut line[..self.len], &mut spare[..self.spare]);
+        self.weighted[0].iter().for_each(|&at| line[at] = line[at] * T::of(SQRT_2));
+        // The DST-I of `rustdct` reads two points of its scratch that it has not written.
+        spare.fill(T::of(0.0));
+        (self.process)(line, spare);
+        line.iter_mut().for_each(|point| *point = *point * self.scale);
+        self.weighted[1].iter().for_each(|&at| line[at] = line[at] * T::of(FRAC_1_SQRT_2));
+    }
+}

@@ -1,0 +1,124 @@
+//! The transform along one axis: which points it takes and gives, and which kernel does it.
+
+use std::sync::OnceLock;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::ferry::Span;
+use super::kind::Way;
+use super::lanes::{Pack, Real};
+use super::line::{Form, Fourier, Job, single};
+use super::radix::{Radix, radices};
+use super::sweep::{Lines, Sweep, Sweeper};
+use crate::copy::Cold;
+use crate::error::Result;
+use crate::isa::{AnyIsa, Arithmetic, Isa, Portable, with_isa};
+use crate::layout::Region;
+use crate::memory::reserve;
+
+/// With fewer lines, most lanes would be idle. With longer ones, a vector's buffer would leave the cache.
+const LEAST_LINES: usize = 4;
+/// Short lines are packed even alone, since the twiddles of `rustfft` are a little less exact.
+const MOST_LONE_POINTS: usize = 64;
+const MOST_POINTS: usize = 1 << 15;
+
+pub(super) struct Pass {
+    /// Counted from the end, so that an array may have more axes in front.
+    from_end: usize,
+    job: Job,
+    way: Way,
+    /// The modes that the spectrum keeps, before halving.
+    modes: usize,
+    is_double: bool,
+    isa: AnyIsa,
+    /// For single lines, and for vectors of them. They are planned when they are first needed.
+    sweeps: [OnceLock<Box<dyn Sweep>>; 2],
+}
+
+impl Pass {
+    pub fn new(from_end: usize, job: Job, way: Way, modes: usize, is_double: bool, isa: AnyIsa) -> Self {
+        Self { from_end, job, way, modes, is_double, isa, sweeps: Default::default() }
+    }
+
+    pub fn axis(&self, ndim: usize) -> usize {
+        ndim - self.from_end
+    }
+
+    /// The bytes in a point that it gives, for one of `item_size` that it takes.
+    pub fn item_size(&self, item_size: usize) -> usize {
+        match self.job.form {
+            Form::Halve => 2 * item_size,
+            Form::Restore => item_size / 2,
+            _ => item_size,
+        }
+    }
+
+    /// The points that it gives.
+    pub fn extent(&self) -> usize {
+        match (self.way, self.job.form) {
+            (Way::Backward, _) => self.job.len,
+            (Way::Forward, Form::Halve) => self.modes / 2 + 1,
+            (Way::Forward, _) => self.modes,
+        }
+    }
+
+    /// The spectrum's points, but for a Nyquist mode that a truncation drops, which is given apart.
+    fn spectrum(&self) -> (SmallVec<[Span; 2]>, Option<usize>) {
+        let (Job { form, len, .. }, modes) = (self.job, self.modes);
+        let (low, high) = (modes.div_ceil(2), (modes - 1) / 2);
+        let nyquist = (modes < len && modes.is_multiple_of(2)).then_some(low);
+        match form {
+            Form::Cosines(..) => (smallvec![(0..modes, 0)], None),
+            Form::Complex if modes == len => (smallvec![(0..len, 0)], None),
+            Form::Complex => (smallvec![(0..low, 0), (modes - high..modes, len - high)], nyquist),
+            _ => (smallvec![(0..modes / 2 + usize::from(nyquist.is_none()), 0)], nyquist),
+        }
+    }
+
+    /// `lines` counts those of the whole array, of which this may be a part. It alone picks the kernel, so that neither the
+    /// layout nor the threads change a bit.
+    ///
+    /// # Safety
+    /// As for [`Sweep::run`]. `dst` has the pass's extent along its axis, and `src` any.
+    pub unsafe fn run(&self, src: &Region, dst: &Region, lines: usize, cold: Cold, threads: usize) -> Result<()> {
+        let (axis, (mut spectrum, nyquist)) = (self.axis(src.shape.len()), self.spectrum());
+        let mut signal: SmallVec<[Span; 2]> = smallvec![(0..self.job.len, 0)];
+        let dropped = nyquist.filter(|_| self.way == Way::Forward);
+        spectrum[0].0.end += usize::from(dropped.is_some());
+        let (taken, given) = if self.way == Way::Forward { (&mut signal, &spectrum) } else { (&mut spectrum, &signal) };
+        // A shorter source is padded with zeros.
+        taken
+            .iter_mut()
+            .for_each(|(points, _)| *points = points.start.min(src.shape[axis])..points.end.min(src.shape[axis]));
+
+        // The two parts of complex numbers are lines of their own in a cosine transform.
+        let real_size = if self.is_double { 8 } else { 4 };
+        let is_parted = matches!(self.job.form, Form::Cosines(..)) && src.item_size > real_size;
+        let parted = is_parted.then(|| [src, dst].map(|region| region.clone().in_parts(real_size)));
+        let [src, dst] = parted.as_ref().map_or([src, dst], |[src, dst]| [src, dst]);
+        // SAFETY: the caller's promise.
+        unsafe { self.sweep(lines)?.run(&Lines { src, dst, axis, spans: [taken, given], dropped, cold }, threads) }
+    }
+
+    fn sweep(&self, lines: usize) -> Result<&dyn Sweep> {
+        let may_pack = self.job.len <= if lines < LEAST_LINES { MOST_LONE_POINTS } else { MOST_POINTS };
+        let slot = &self.sweeps[usize::from(may_pack)];
+        if slot.get().is_none() {
+            // The planners abort if their tables find no memory.
+            reserve::<[f64; 8]>(self.job.len)?;
+        }
+        let plan = || if self.is_double { self.plan::<f64>(may_pack) } else { self.plan::<f32>(may_pack) };
+        Ok(slot.get_or_init(plan).as_ref())
+    }
+
+    fn plan<T: Real>(&self, may_pack: bool) -> Box<dyn Sweep> {
+        fn packed<I: Isa<Wide: Arithmetic>, T: Real>(isa: I, job: Job, radices: &[usize]) -> Box<dyn Sweep> {
+            let line = Box::new(Fourier::<Pack<I, T>, _>::new(job, Radix::new(radices)));
+            Box::new(Sweeper { isa, line, taken: job.reals()[0] })
+        }
+        match self.job.core_len().and_then(radices).filter(|_| may_pack) {
+            Some(radices) => with_isa!(self.isa, |isa| packed::<_, T>(isa, self.job, &radices)),
+            None => Box::new(Sweeper { isa: Portable, line: single::<T>(self.job), taken: self.job.reals()[0] }),
+        }
+    }
+}

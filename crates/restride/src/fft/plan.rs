@@ -1,0 +1,145 @@
+//! A reusable transform of local arrays.
+
+use std::cell::Cell;
+use std::fmt::{self, Debug};
+
+use super::chain::{Chain, Form};
+use super::kind::Way;
+use super::recipe::{FftOptions, Recipe};
+use crate::dtype::{ByteOrder, DType, Encoding, Numeric};
+use crate::error::{Result, Tuple, error};
+use crate::isa::AnyIsa;
+use crate::layout::{PerAxis, Place, Region, View, ViewMut};
+use crate::memory::Scratch;
+
+thread_local!(static WORK: Cell<Scratch> = Cell::default());
+
+/// A transform between a *signal* of one shape and type and its *spectrum*, for arrays with any strides.
+///
+/// A real type halves the last Fourier axis, as `numpy.fft.rfftn` does. Along a transformed axis, a source may be longer than
+/// planned, and is then cropped, or shorter, and is then padded with zeros. The bits of a result depend on neither the strides nor
+/// the threads.
+///
+/// ```
+/// use num_complex::Complex;
+/// use restride::DType;
+/// use restride::fft::{FftOptions, FftPlan};
+/// let plan = FftPlan::new(&[4], DType::F64, FftOptions::new())?;
+/// let (mut signal, mut spectrum) = ([1.0, 2.0, 1.0, 0.0], [Complex::new(0.0, 0.0); 3]);
+/// plan.forward(&signal, &mut spectrum)?;
+/// assert_eq!(spectrum, [Complex::new(4.0, 0.0), Complex::new(0.0, -2.0), Complex::new(0.0, 0.0)]);
+/// plan.backward(&spectrum[..1], &mut signal)?;
+/// assert_eq!(signal, [1.0; 4]);
+/// # Ok::<(), restride::Error>(())
+/// ```
+pub struct FftPlan {
+    recipe: Recipe,
+    spectrum_shape: PerAxis<usize>,
+    chains: [Chain; 2],
+}
+
+impl FftPlan {
+    /// `shape` and `dtype` are the signal's. The type is real or complex, in single or double precision.
+    pub fn new(shape: &[usize], dtype: DType, options: FftOptions) -> Result<Self> {
+        Recipe::new(shape, dtype, &options).map(|recipe| Self::on(AnyIsa::best(), recipe))
+    }
+
+    pub(super) fn on(isa: AnyIsa, recipe: Recipe) -> Self {
+        let all: PerAxis<usize> = (0..recipe.shape.len()).collect();
+        let chains = [Way::Forward, Way::Backward].map(|way| recipe.chain(&all, way, true, isa));
+        Self { spectrum_shape: all.iter().map(|&axis| recipe.extent(axis)).collect(), chains, recipe }
+    }
+
+    /// The signal's shape.
+    pub fn shape(&self) -> &[usize] {
+        &self.recipe.shape
+    }
+
+    /// The spectrum's shape.
+    pub fn spectrum_shape(&self) -> &[usize] {
+        &self.spectrum_shape
+    }
+
+    /// The spectrum's type.
+    pub fn spectrum_dtype(&self) -> DType {
+        self.recipe.dtypes[1]
+    }
+
+    /// Fills `spectrum` with the transform of `signal`.
+    pub fn forward<'s, 'd, S: Numeric, D: Numeric>(
+        &self,
+        signal: impl Into<View<'s, S>>,
+        spectrum: impl Into<ViewMut<'d, D>>,
+    ) -> Result<()> {
+        // SAFETY: the views' borrows keep the two apart.
+        unsafe { self.run::<S, D>(Way::Forward, &signal.into().place, &spectrum.into().place) }
+    }
+
+    /// Fills `signal` from `spectrum`. For a real signal of several axes, each thread keeps a spectrum's worth of scratch.
+    pub fn backward<'s, 'd, S: Numeric, D: Numeric>(
+        &self,
+        spectrum: impl Into<View<'s, S>>,
+        signal: impl Into<ViewMut<'d, D>>,
+    ) -> Result<()> {
+        // SAFETY: as above.
+        unsafe { self.run::<S, D>(Way::Backward, &spectrum.into().place, &signal.into().place) }
+    }
+
+    /// Replaces a signal with its spectrum, if that has the same shape and type.
+    pub fn forward_in_place<'d, T: Numeric>(&self, data: impl Into<ViewMut<'d, T>>) -> Result<()> {
+        let data = data.into();
+        // SAFETY: the two are the same.
+        unsafe { self.run::<T, T>(Way::Forward, &data.place, &data.place) }
+    }
+
+    /// The reverse of [`Self::forward_in_place`].
+    pub fn backward_in_place<'d, T: Numeric>(&self, data: impl Into<ViewMut<'d, T>>) -> Result<()> {
+        let data = data.into();
+        // SAFETY: as above.
+        unsafe { self.run::<T, T>(Way::Backward, &data.place, &data.place) }
+    }
+
+    /// # Safety
+    /// `src` is readable and `dst` writable, and they are apart or the same.
+    unsafe fn run<S: Numeric, D: Numeric>(&self, way: Way, src: &Place, dst: &Place) -> Result<()> {
+        let mut sides = [(self.shape(), self.recipe.dtypes[0]), (self.spectrum_shape(), self.spectrum_dtype())];
+        sides.rotate_left(way as usize);
+        let [(taken, from), (given, to)] = sides;
+        let encodings = [src.encoding::<S>()?, dst.encoding::<D>()?];
+        if encodings != [from, to].map(|dtype| Encoding::new(dtype, ByteOrder::NATIVE)) {
+            return Err(error!(
+                Type,
+                "the transform is from {from} to {to}, not from {} to {}", encodings[0], encodings[1]
+            ));
+        }
+        let (mut src, dst) = (Region::of(src)?, Region::of(dst)?);
+        let is_batch = |axis: usize| self.recipe.along(axis).is_none();
+        if src.shape.len() != taken.len()
+            || (0..taken.len()).any(|axis| is_batch(axis) && src.shape[axis] != taken[axis])
+        {
+            return Err(error!(Value, "the transform takes shape {}, not {}", Tuple(taken), Tuple(&src.shape)));
+        } else if *dst.shape != *given {
+            return Err(error!(Value, "the result has shape {}, but out has {}", Tuple(given), Tuple(&dst.shape)));
+        }
+        src.shape.iter_mut().zip(taken).for_each(|(extent, &planned)| *extent = planned.min(*extent));
+
+        let chain = &self.chains[way as usize];
+        // SAFETY: the caller's promise, and the scratch holds the work.
+        unsafe {
+            match chain.work(&Form::of(&src)).filter(|work| !work.fits_in(&Form::of(&dst))) {
+                None => chain.run(&src, &dst, &dst),
+                Some(work) => Scratch::lend(&WORK, work.bytes()?, |start| {
+                    let order = dst.memory_order().into_iter();
+                    chain.run(&src, &Region::ordered(start, work.item_size, &work.shape, order), &dst)
+                }),
+            }
+        }
+    }
+}
+
+/// For people; not a stable format.
+impl Debug for FftPlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "FftPlan({})", self.recipe)
+    }
+}

@@ -1,0 +1,146 @@
+//! A forward transform of several lines at once, in place, for lengths with small prime factors.
+//!
+//! It decimates in time: the points go in at scrambled *slots*, which costs a gather nothing, and come out in order.
+
+use super::ahead::Ahead;
+use super::butterflies::butterfly;
+use super::lanes::{Lanes, Pair, root};
+use crate::isa::Isa;
+
+/// Stages that span no more than this are finished on one block before the next is begun.
+const BLOCK_BYTES: usize = 16 << 10;
+
+/// Joins `radix` transforms of `part` points into one.
+struct Stage<T> {
+    radix: usize,
+    part: usize,
+    /// The butterfly's roots, then the twiddles of each point of a part.
+    table: Vec<[T; 2]>,
+}
+
+pub(super) struct Radix<L: Lanes> {
+    stages: Vec<Stage<L::Real>>,
+    butterflies: usize,
+    /// Where each point goes in.
+    pub slots: Vec<u32>,
+}
+
+/// From the first stage to the last, unless the length has a larger prime factor.
+pub(super) fn radices(len: usize) -> Option<Vec<usize>> {
+    let (twos, mut rest) = (len.trailing_zeros() as usize, len >> len.trailing_zeros());
+    let mut radices = match twos % 3 {
+        1 if twos > 1 => [vec![8; twos / 3 - 1], vec![4, 4]].concat(),
+        left => [vec![8; twos / 3], vec![1 << left; left.min(1)]].concat(),
+    };
+    for prime in [3, 5, 7, 11, 13, 17, 19, 23, 29, 31] {
+        while rest.is_multiple_of(prime) {
+            radices.push(prime);
+            rest /= prime;
+        }
+    }
+    // The first stage has no twiddles, which saves most if it is the largest.
+    radices.sort_unstable_by(|a, b| b.cmp(a));
+    (rest == 1).then_some(radices)
+}
+
+impl<L: Lanes> Radix<L> {
+    pub fn new(radices: &[usize]) -> Self {
+        let (mut stages, mut slots) = (Vec::new(), vec![0]);
+        for &radix in radices {
+            let part = slots.len();
+            let twiddles = (0..part).flat_map(|at| (1..radix).map(move |k| root(at * k, part * radix)));
+            stages.push(Stage { radix, part, table: (0..radix).map(|k| root(k, radix)).chain(twiddles).collect() });
+            slots = (0..part * radix).map(|point| (point % radix * part) as u32 + slots[point / radix]).collect();
+        }
+        Self { stages, butterflies: radices.iter().map(|radix| slots.len() / radix).sum(), slots }
+    }
+
+    pub fn run(&self, isa: L::Isa, points: &mut [Pair<L>], ahead: Ahead<'_>) {
+        run_stages(isa, &self.stages, points, &mut ahead.over(self.butterflies));
+    }
+}
+
+/// The last of `stages` spans all `points`.
+fn run_stages<L: Lanes>(isa: L::Isa, stages: &[Stage<L::Real>], points: &mut [Pair<L>], ahead: &mut Ahead<'_>) {
+    match stages.split_last() {
+        Some((last, earlier)) if size_of_val(points) > BLOCK_BYTES => {
+            points.chunks_exact_mut(last.part).for_each(|part| run_stages(isa, earlier, part, ahead));
+            last.run(isa, points, ahead);
+        }
+        _ => stages.iter().for_each(|stage| stage.run(isa, points, ahead)),
+    }
+}
+
+impl<T: Copy> Stage<T> {
+    fn run<L: Lanes<Real = T>>(&self, isa: L::Isa, points: &mut [Pair<L>], ahead: &mut Ahead<'_>) {
+        macro_rules! for_radices {
+            ($($radix:literal)+) => {
+                match self.radix {
+                    $($radix => isa.enable(#[inline(always)] || self.run_sized::<L, $radix>(isa, points, ahead)),)+
+                    _ => unreachable!("`radices` gives only these"),
+                }
+            };
+        }
+        for_radices!(2 3 4 5 7 8 11 13 17 19 23 29 31);
+    }
+
+    #[inline(always)]
+    fn run_sized<L: Lanes<Real = T>, const R: usize>(
+        &self,
+        isa: L::Isa,
+        points: &mut [Pair<L>],
+        ahead: &mut Ahead<'_>,
+    ) {
+        let Some((roots, twiddles)) = self.table.split_first_chunk::<R>() else { return };
+        let (part, mut own) = (self.part, *ahead);
+        // SAFETY: each butterfly's points lie within a block of `R * part`, and its twiddles within the table.
+        unsafe {
+            if part == 1 {
+                for group in points.chunks_exact_mut(R) {
+                    own.take_turn(isa);
+                    join::<L, R>(isa, group.as_mut_ptr(), 1, roots, None);
+                }
+            }
+            for block in points.chunks_exact_mut(R * part).take_while(|_| part > 1) {
+                for at in 0..part {
+                    own.take_turn(isa);
+                    join::<L, R>(
+                        isa,
+                        block.as_mut_ptr().add(at),
+                        part,
+                        roots,
+                        Some(twiddles.as_ptr().add(at * (R - 1))),
+                    );
+                }
+            }
+        }
+        *ahead = own;
+    }
+}
+
+/// # Safety
+/// `R` points lie `step` apart from `first`, and there are `R - 1` twiddles or none.
+#[inline(always)]
+unsafe fn join<L: Lanes, const R: usize>(
+    isa: L::Isa,
+    first: *mut Pair<L>,
+    step: usize,
+    roots: &[[L::Real; 2]; R],
+    twiddles: Option<*const [L::Real; 2]>,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let load = |k: usize| Pair { re: (*first.add(k * step)).re, im: (*first.add(k * step)).im };
+        let mut x = [load(0); R];
+        for (k, point) in x.iter_mut().enumerate().skip(1) {
+            *point = match twiddles {
+                Some(twiddles) => load(k) * Pair::splat(isa, *twiddles.add(k - 1)),
+                None => load(k),
+            };
+        }
+        butterfly(isa, &mut x, roots);
+        for (k, point) in x.iter().enumerate() {
+            ((*first.add(k * step)).re, (*first.add(k * step)).im) = (point.re, point.im);
+        }
+    }
+}

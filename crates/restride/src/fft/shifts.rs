@@ -1,0 +1,83 @@
+//! The frequencies of a spectrum's points, and moving the zero frequency to the middle and back.
+
+use crate::copy::problem::check_shapes;
+use crate::copy::{Cold, check_item_sizes, copy_region};
+use crate::error::{Result, error};
+use crate::layout::{AxisIndex, Region, View, ViewMut, distinct_axes};
+use crate::memory::reserve;
+
+/// The mode that point `index` of a spectrum of `len` points is: 0, 1 and so on, then the negative ones.
+pub(crate) fn mode(index: usize, len: usize) -> f64 {
+    if index < len.div_ceil(2) { index as f64 } else { -((len - index) as f64) }
+}
+
+fn frequencies(len: usize, spacing: f64, count: usize, mode: impl Fn(usize) -> f64) -> Result<Vec<f64>> {
+    if len == 0 || spacing == 0.0 {
+        return Err(error!(Value, "frequencies need a length and a spacing other than 0, not {len} and {spacing}"));
+    }
+    let (mut all, step) = (reserve(count)?, 1.0 / (len as f64 * spacing));
+    all.extend((0..count).map(|index| mode(index) * step));
+    Ok(all)
+}
+
+/// The frequency of each point of the spectrum of `len` samples that lie `spacing` apart.
+///
+/// ```
+/// assert_eq!(restride::fft::fftfreq(4, 0.5)?, [0.0, 0.5, -1.0, -0.5]);
+/// assert_eq!(restride::fft::rfftfreq(4, 0.5)?, [0.0, 0.5, 1.0]);
+/// # Ok::<(), restride::Error>(())
+/// ```
+pub fn fftfreq(len: usize, spacing: f64) -> Result<Vec<f64>> {
+    frequencies(len, spacing, len, |index| mode(index, len))
+}
+
+/// The same as [`fftfreq`] for a halved axis.
+pub fn rfftfreq(len: usize, spacing: f64) -> Result<Vec<f64>> {
+    frequencies(len, spacing, len / 2 + 1, |index| index as f64)
+}
+
+/// Copies `src` into `dst` with the zero frequency of each of `axes` in the middle.
+///
+/// ```
+/// let mut centred = [0; 5];
+/// restride::fft::fftshift(&[0, 1, 2, -2, -1], &mut centred, &[0])?;
+/// assert_eq!(centred, [-2, -1, 0, 1, 2]);
+/// # Ok::<(), restride::Error>(())
+/// ```
+pub fn fftshift<'s, 'd, T: 's + 'd>(
+    src: impl Into<View<'s, T>>,
+    dst: impl Into<ViewMut<'d, T>>,
+    axes: &[impl AxisIndex],
+) -> Result<()> {
+    shift(&src.into(), &dst.into(), axes, |len| len / 2)
+}
+
+/// The reverse of [`fftshift`].
+pub fn ifftshift<'s, 'd, T: 's + 'd>(
+    src: impl Into<View<'s, T>>,
+    dst: impl Into<ViewMut<'d, T>>,
+    axes: &[impl AxisIndex],
+) -> Result<()> {
+    shift(&src.into(), &dst.into(), axes, |len| len.div_ceil(2))
+}
+
+fn shift<T>(src: &View<'_, T>, dst: &ViewMut<'_, T>, axes: &[impl AxisIndex], by: fn(usize) -> usize) -> Result<()> {
+    check_item_sizes(src.place.item_size, dst.place.item_size)?;
+    check_shapes(&src.place.geometry, &dst.place.geometry, dst.place.item_size)?;
+    let (src, dst, axes) = (Region::of(&src.place)?, Region::of(&dst.place)?, distinct_axes(axes, dst.shape().len())?);
+    let cold = Cold::for_job(dst.bytes());
+    let mut parts = vec![(src, dst, &axes[..])];
+    while let Some((src, dst, axes)) = parts.pop() {
+        match axes.split_first() {
+            _ if dst.bytes() == 0 => {}
+            // SAFETY: they are parts of the views.
+            None => unsafe { copy_region(&src, &dst, cold) },
+            Some((&axis, rest)) => {
+                let (len, by) = (dst.shape[axis], by(dst.shape[axis]));
+                parts.push((src.clone().narrowed(axis, len - by..len), dst.clone().narrowed(axis, 0..by), rest));
+                parts.push((src.narrowed(axis, 0..len - by), dst.narrowed(axis, by..len), rest));
+            }
+        }
+    }
+    Ok(())
+}

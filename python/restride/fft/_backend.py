@@ -1,0 +1,30 @@
+"""Answers the calls of `scipy.fft`. What it does not take goes on to SciPy's own code."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from . import _cosines
+from ._transform import one_length, transform
+
+FOURIER = re.compile(r"(i?)([rh]?)fft([2n]?)")
+
+
+def dispatch(method: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    name, x = method.__name__, args[0] if args else kwargs.get("x")
+    if np.asarray(x).dtype.char not in "?bhilqBHILQefdFD" or kwargs.get("plan") is not None:
+        return NotImplemented
+    if re.fullmatch(r"i?d[cs]tn?", name):
+        return getattr(_cosines, name)(*args, **kwargs)
+    if not (parts := FOURIER.fullmatch(name)):
+        return NotImplemented
+    inverse, family, several = parts.groups()
+    names = ("x", "s", "axes", "norm") if several else ("x", "n", "axis", "norm")
+    given = dict(zip(names, args, strict=False)) | kwargs
+    if several:
+        lengths, axes = given.get("s"), given.get("axes", (-2, -1) if several == "2" else None)
+    else:
+        lengths, axes = one_length(given.get("n")), [given.get("axis", -1)]
+    way: dict[str, Any] = {"forward": bool(inverse) == (family == "h"), "real": bool(family), "flipped": family == "h"}
+    return transform(name, x, lengths, axes, given.get("norm"), None, **way)

@@ -1,0 +1,41 @@
+"""The frequencies of a spectrum's points, and moving the zero frequency to the middle and back."""
+
+from typing import Any
+
+import numpy as np
+
+from .._arrays import NdArray
+from .._native import host_array, shifted
+from ._transform import Axes
+
+
+def fftshift(x: object, axes: Axes = None) -> NdArray:
+    """Return a copy with the zero frequency of each of `axes`, by default all, in the middle."""
+    a = host_array(x, "fftshift")
+    return shifted(a, range(a.ndim) if axes is None else axes, False)
+
+
+def ifftshift(x: object, axes: Axes = None) -> NdArray:
+    """Return the inverse of `fftshift`."""
+    a = host_array(x, "ifftshift")
+    return shifted(a, range(a.ndim) if axes is None else axes, True)
+
+
+def fftfreq(n: int, d: Any = 1.0, device: str | None = None) -> Any:
+    """Return the frequency of each point of the spectrum of `n` samples that lie `d` apart."""
+    step = frequency_step(n, d, device)
+    return ifftshift(np.arange(n) - int(n) // 2) * step
+
+
+def rfftfreq(n: int, d: Any = 1.0, device: str | None = None) -> Any:
+    """Return the same as `fftfreq` for a halved axis."""
+    step = frequency_step(n, d, device)
+    return np.arange(int(n) // 2 + 1) * step
+
+
+def frequency_step(n: object, d: Any, device: str | None) -> Any:
+    if not isinstance(n, int | np.integer) or n < 1:
+        raise ValueError(f"n must be a whole number of at least 1, not {n!r}")
+    if device not in (None, "cpu"):
+        raise ValueError(f"device must be 'cpu' or None, not {device!r}")
+    return 1.0 / (n * d)

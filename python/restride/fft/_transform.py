@@ -1,0 +1,113 @@
+"""Turns the arguments of NumPy's and SciPy's transforms into a plan, and runs it."""
+
+import functools
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from .._arrays import NdArray, Shape, write_as
+from .._native import Transform, copyto, host_array, shared_array
+
+Axes = int | Sequence[int] | None
+Lengths = int | Sequence[int | None] | None
+
+SINGLE = np.dtype("f4"), np.dtype("c8")
+DOUBLE = np.dtype("f8"), np.dtype("c16")
+
+
+def check_norm(norm: str | None) -> str:
+    name = "backward" if norm is None else str(norm).strip().lower()
+    if name not in ("backward", "ortho", "forward"):
+        raise ValueError(f"norm must be 'backward', 'ortho' or 'forward', not {norm!r}")
+    return name
+
+
+def precision(dtype: np.dtype[Any]) -> tuple[np.dtype[Any], np.dtype[Any]]:
+    """The real and the complex type in which elements are transformed."""
+    if dtype.char in "efF" or dtype.name == "bfloat16":
+        return SINGLE
+    if dtype.char in "dD" or dtype.kind in "biu":
+        return DOUBLE
+    raise TypeError(f"elements of dtype {dtype} cannot be transformed; cast them to at most double precision")
+
+
+def listed(given: Any) -> list[Any]:
+    return list(given) if np.iterable(given) else [given]
+
+
+def signal_shape(shape: Shape, s: Lengths, axes: Axes, is_halved: bool) -> tuple[Shape, Shape]:
+    """The signal's shape, and the axes counted from the front. If it `is_halved`, `shape` is a real signal's spectrum's."""
+    lengths = None if s is None else listed(s)
+    chosen = listed(axes) if axes is not None else range(-len(shape if lengths is None else lengths), 0)
+    chosen = [normalize_axis_index(operator.index(axis), len(shape)) for axis in chosen]
+    if lengths is not None and len(lengths) != len(chosen):
+        raise ValueError(f"s has {len(lengths)} lengths, but there are {len(chosen)} axes")
+    signal = list(shape)
+    for axis, length in zip(chosen, lengths or [None] * len(chosen), strict=True):
+        if length is None:
+            length = 2 * (shape[axis] - 1) if is_halved and axis == chosen[-1] else shape[axis]
+        signal[axis] = shape[axis] if length == -1 else operator.index(length)
+        if signal[axis] < 1:
+            raise ValueError(f"a transform needs a length of at least 1, but axis {axis} has {signal[axis]}")
+    return tuple(signal), tuple(chosen)
+
+
+def one_length(n: int | None) -> Lengths:
+    """Only `s` may use -1 for the whole axis."""
+    if n is not None and operator.index(n) < 1:
+        raise ValueError(f"a transform needs a length of at least 1, not {n}")
+    return [n]
+
+
+@functools.lru_cache(maxsize=16)
+def plan(shape: Shape, dtype: np.dtype[Any], axes: Shape, kind: str, norm: str, flipped: bool, orthogonal: bool) -> Transform:
+    return Transform(shape, dtype, (axes, [(axis, kind) for axis in axes], None, norm), flipped, orthogonal)
+
+
+def transform(
+    name: str,
+    given: object,
+    s: Lengths,
+    axes: Axes,
+    norm: str | None,
+    out: Any,
+    *,
+    forward: bool,
+    real: bool = False,
+    flipped: bool = False,
+    kind: str = "fourier",
+    orthogonalize: bool | None = None,
+) -> Any:
+    """If it is `real`, the signal is, and the last axis of its spectrum is halved."""
+    a, norm = host_array(given, name), check_norm(norm)
+    if flipped:
+        # A Hermitian signal is the spectrum of a real one, so their directions are the other way round.
+        norm = {"backward": "forward", "forward": "backward"}.get(norm, norm)
+    reals, complexes = precision(a.dtype)
+    shape, axes = signal_shape(a.shape, s, axes, real and not forward)
+    if real and not axes:
+        raise ValueError(f"{name} needs at least one axis")
+    if real and forward and a.dtype.kind == "c":
+        raise TypeError(f"{name} takes real elements, not {a.dtype}")
+    signal = reals if real or (kind != "fourier" and a.dtype.kind != "c") else complexes
+    spectrum = complexes if real else signal
+    planned = plan(shape, signal, axes, kind, norm, flipped, norm == "ortho" if orthogonalize is None else bool(orthogonalize))
+    taken, dtype, shape = (signal, spectrum, tuple(planned.spectrum_shape)) if forward else (spectrum, signal, shape)
+
+    result = np.empty_like(a, dtype, subok=False, shape=shape) if out is None else shared_array(out, "out")
+    if result.shape != shape:
+        raise ValueError(f"the result has shape {shape}, but out has {result.shape}")
+
+    def write(dst: NdArray) -> None:
+        src = a
+        if a.dtype != taken:
+            # The destination can often take the cast, and save an array.
+            src = dst if (a.shape, taken) == (shape, dtype) else np.empty_like(a, taken, subok=False)
+            copyto(src, a)
+        planned.run(forward, src, dst)
+
+    write_as(dtype, result, write)
+    return result if out is None else out

@@ -29,7 +29,13 @@ def measure(case: Case, threads: int, repeats: int) -> Times:
     original, lengths = src.copy(), [shape[axis] for axis in axes]
 
     name = ("i" if is_inverse else "") + ("rfftn" if is_real else "fftn")
-    theirs = partial(ducc0.fft.c2r, lastsize=lengths[-1]) if name == "irfftn" else ducc0.fft.r2c if is_real else ducc0.fft.c2c
+    theirs = (
+        partial(ducc0.fft.c2r, lastsize=lengths[-1])
+        if name == "irfftn"
+        else ducc0.fft.r2c
+        if is_real
+        else ducc0.fft.c2c
+    )
     calls: dict[str, Call] = {
         # Nobody scales. FFTW's real inverse overwrites its input, which the others keep.
         "restride": partial(getattr(rs.fft, name), src, lengths, axes, "forward" if is_inverse else None, dst),
@@ -55,7 +61,9 @@ def main() -> None:
     options = parser.parse_args()
     rs.set_num_threads(options.threads)
     setting = f"threads: {options.threads}; 'copy' is the faster peer"
-    run_cases(options, setting, ["restride", *PEERS], partial(measure, threads=options.threads, repeats=options.repeats))
+    run_cases(
+        options, setting, ["restride", *PEERS], partial(measure, threads=options.threads, repeats=options.repeats)
+    )
 
 
 if __name__ == "__main__":

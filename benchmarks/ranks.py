@@ -1,4 +1,4 @@
-"""Times pencil transposes or all_reduce, in process or under mpirun, beside a plain copy and the peers."""
+"""Times pencil transposes, all_reduce or FFTs, in process or under mpirun, beside a plain copy and the peers."""
 
 import argparse
 import ctypes
@@ -98,6 +98,28 @@ def all_reduces(comm: dist.Comm, options: argparse.Namespace) -> Iterator[Contes
     yield f"all_reduce of {src.nbytes} bytes", (src, dst), calls
 
 
+def transforms(comm: dist.Comm, options: argparse.Namespace) -> Iterator[Contest]:
+    """Both ways, on slabs. mpi4py-fft works between its own arrays, which saves it a copy."""
+    f = dist.Fft(dist.Distribution(comm, options.shape), options.dtype, norm="forward")
+    u = numbered(f.input, options.dtype)
+    spectrum, back = f.forward(u), f.input.zeros(options.dtype)
+    ways: list[dict[str, Call]] = [
+        {"restride": partial(f.forward, u, spectrum)},
+        {"restride": partial(f.backward, spectrum, back)},
+    ]
+    if "mpi4py-fft" in options.peers:
+        from mpi4py import MPI
+        from mpi4py_fft import PFFT
+
+        theirs = PFFT(MPI.COMM_WORLD, options.shape, dtype=options.dtype, grid=(-1,), collapse=True)
+        error = np.linalg.norm(theirs.forward(u.local) - spectrum.local) / np.linalg.norm(spectrum.local)
+        assert error < 100 * np.finfo(u.dtype).eps
+        ways[0]["mpi4py-fft"], ways[1]["mpi4py-fft"] = theirs.forward, theirs.backward
+    for name, calls in zip(["forward", "backward"], ways, strict=True):
+        yield name, (u.local.ravel(), back.local.ravel()), calls
+    assert np.linalg.norm(back.local - u.local) < 100 * np.finfo(u.dtype).eps * np.linalg.norm(u.local)
+
+
 def seconds_of_slowest(comm: dist.Comm, call: Call, count: int) -> float:
     comm.barrier()
     started = time.perf_counter()
@@ -124,9 +146,17 @@ def measure(comm: dist.Comm, options: argparse.Namespace, library: ctypes.CDLL) 
     say("\n".join(summary(results, sorted({name for best in results for name in best} - {"copy"}))))
 
 
+# The contests, with their usual shape and type.
+WORK = {
+    "transpose": (transposes, [256] * 3, "c16"),
+    "all-reduce": (all_reduces, [8 << 20], "f8"),
+    "fft": (transforms, [256] * 3, "c16"),
+}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", choices=["transpose", "all-reduce"])
+    parser.add_argument("work", choices=list(WORK))
     parser.add_argument("--ranks", type=int, default=2, help="how many to run in process")
     parser.add_argument("--mpi", action="store_true", help="use the ranks of mpirun instead")
     parser.add_argument("--shape", type=lambda text: [int(extent) for extent in text.split(",")])
@@ -135,9 +165,7 @@ def main() -> None:
     parser.add_argument("--peers", default="", help="jaxdecomp, or with --mpi, mpi4py-fft and open-mpi")
     parser.add_argument("--repeats", type=int, default=7)
     options = parser.parse_args()
-    options.contests, shape, dtype = (
-        (transposes, [256] * 3, "c16") if options.work == "transpose" else (all_reduces, [8 << 20], "f8")
-    )
+    options.contests, shape, dtype = WORK[options.work]
     options.shape, options.dtype, library = options.shape or shape, options.dtype or dtype, build_peers([])
     if options.mpi:
         from mpi4py import MPI

@@ -13,7 +13,7 @@ LD_LIBRARY_PATH=$nvrtc${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} cargo test --locked 
 
 echo "== The kernels under valgrind"
 RESTRIDE_TEST_PERCENT=40 cargo test --locked -p restride --lib \
-    --config "target.'cfg(all())'.runner = 'valgrind --quiet --suppressions=../../scripts/valgrind.supp --error-exitcode=1 --partial-loads-ok=no'" -- copy:: reduce::
+    --config "target.'cfg(all())'.runner = 'valgrind --quiet --suppressions=../../scripts/valgrind.supp --error-exitcode=1 --partial-loads-ok=no'" -- copy:: fft:: reduce::
 
 if [ "$(uname -m)" != aarch64 ]; then
     install_debian_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
@@ -22,7 +22,7 @@ if [ "$(uname -m)" != aarch64 ]; then
     PATH=$arm_path \
         CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
         CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER='qemu-aarch64 -L /usr/aarch64-linux-gnu' \
-        cargo test --locked -p restride --lib --target aarch64-unknown-linux-gnu --target-dir target/arm -- copy:: reduce::
+        cargo test --locked -p restride --lib --target aarch64-unknown-linux-gnu --target-dir target/arm -- copy:: fft:: reduce::
 fi
 
 echo "== Python and the command line"

@@ -6,7 +6,7 @@ from conftest import ROOT
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", *(f"docs/{name}.md" for name in ["copies", "layouts", "folds", "ranks", "devices"])]
+    "page", ["README.md", *(f"docs/{name}.md" for name in ["copies", "layouts", "folds", "ranks", "fft", "devices"])]
 )
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

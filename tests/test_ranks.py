@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import json
 import os
@@ -5,12 +6,14 @@ import signal
 import subprocess
 import sys
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import restride as rs
-from conftest import ROOT, build, mpirun
+from conftest import ROOT, mpirun
 from on_ranks import CHECKS
 from on_ranks.arrays import cells
 from restride import dist
@@ -250,14 +253,41 @@ def test_local_calls_refuse_by_themselves():
             call()
 
 
-def test_both_examples_agree_with_numpy_in_process_and_under_mpirun():
-    heat = np.zeros(24)
-    heat[0] = 1
-    for _ in range(50):
-        heat += (np.roll(heat, 1) + np.roll(heat, -1) - 2 * heat) / 8
-    for command in [build("--example=heat")], [sys.executable, ROOT / "examples/heat.py"]:
-        for printed in subprocess.check_output(command, text=True), mpirun(3, *command, "--mpi"):
-            assert printed == f"total 320.000000000, hottest {heat.max():.9f}\n"
+def test_types_that_a_file_cannot_tell_apart_do_not_agree_or_are_not_saved(tmp_path):
+    def work(comm):
+        with pytest.raises(ValueError, match=r"disagree.*float8_e4m3fn .*int4"):
+            comm.broadcast(np.ones(1, [ml_dtypes.float8_e4m3fn, ml_dtypes.int4][comm.rank]))
+        with pytest.raises(TypeError, match="byte order"):
+            dist.Distribution(comm, 3).zeros(np.dtype(ml_dtypes.bfloat16).newbyteorder()).save(tmp_path / "u.npy")
+
+    dist.run(2, work)
+
+
+def test_a_distributed_out_of_many_axes_may_have_the_other_byte_order(tmp_path):
+    whole = cells(*[1] * 38, 4, 3)
+
+    def work(comm):
+        d = dist.Distribution(comm, whole.shape, halo=[0] * 39 + [1])
+        u = d.scatter(whole, out=d.zeros(">f8"))
+        u.save(tmp_path / "u.npy")
+        return [
+            v.gather() for v in (u, u.redistribute(d, out=d.zeros()), d.load(tmp_path / "u.npy", out=d.zeros(">f8")))
+        ]
+
+    assert all(np.array_equal(found, whole) for found in dist.run(2, work)[0])
+
+
+def test_rows_announced_on_one_thread_are_never_delivered_to_another():
+    def send(comm, dtype):
+        for _ in range(300):
+            with contextlib.suppress(ValueError):
+                assert comm.all_to_all_v(np.full(2, 7, dtype), [1, 1])[0].tolist() == [7, 7]
+
+    def work(comm):
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(send, [comm] * 2, ["i4", "f4"]))
+
+    dist.run(2, work)
 
 
 def test_the_benchmarks_of_the_command(cli, binary):

@@ -2,13 +2,13 @@
 
 import pytest
 
-pytest.register_assert_rewrite("on_ranks.arrays", "on_ranks.collectives", "on_ranks.refusals")
+pytest.register_assert_rewrite("on_ranks.arrays", "on_ranks.collectives", "on_ranks.refusals", "on_ranks.transforms")
 
-from . import arrays, collectives, refusals  # noqa: E402
+from . import arrays, collectives, refusals, transforms  # noqa: E402
 
 CHECKS = {
     name.removeprefix("check_"): check
-    for module in (collectives, arrays, refusals)
+    for module in (collectives, arrays, refusals, transforms)
     for name, check in vars(module).items()
     if name.startswith("check_")
 }

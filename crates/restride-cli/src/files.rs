@@ -14,7 +14,7 @@ use crate::writing::Writing;
 
 /// What a raw file does not say about itself.
 #[derive(Args)]
-struct Raw {
+pub struct Raw {
     /// The shape of a raw input
     #[arg(long, allow_hyphen_values = true)]
     shape: Option<List<usize>>,
@@ -24,7 +24,7 @@ struct Raw {
 }
 
 impl Raw {
-    fn open(&self, path: &Path) -> Result<ArrayFile> {
+    pub fn open(&self, path: &Path) -> Result<ArrayFile> {
         self.open_with(path, |shape| Ok(Layout::contiguous(shape, Order::C)?))
     }
 

@@ -1,6 +1,7 @@
 //! The `restride` command.
 
 mod bench;
+mod fft;
 mod files;
 mod kernel;
 mod list;
@@ -32,6 +33,8 @@ enum Command {
     Permute(files::Permute),
     /// Write an array's elements in the layout that tags describe
     Relayout(files::Relayout),
+    /// Write the Fourier transform of an array
+    Fft(fft::Transform),
     /// Print the source of a kernel that copies between two layouts
     Kernel(kernel::Kernel),
     /// Measure speed on this machine
@@ -77,6 +80,7 @@ fn run(Arguments { command, threads }: Arguments) -> Result<()> {
         Command::Info(info) => info.run(),
         Command::Permute(permute) => permute.run(),
         Command::Relayout(relayout) => relayout.run(),
+        Command::Fft(transform) => transform.run(),
         Command::Kernel(kernel) => kernel.run(),
         Command::Bench(bench) => bench.run(),
     }

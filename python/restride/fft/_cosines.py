@@ -12,22 +12,48 @@ DOC = """Return the {what} of `type` 1 to 4 along {where}, as `scipy.fft.{name}`
 
 class OnOneAxis(Protocol):
     def __call__(
-        self, x: object, type: int = 2, n: int | None = None, axis: int = -1, norm: str | None = None,
-        overwrite_x: bool = False, workers: int | None = None, orthogonalize: bool | None = None, *, out: Any = None,
+        self,
+        x: object,
+        type: int = 2,
+        n: int | None = None,
+        axis: int = -1,
+        norm: str | None = None,
+        overwrite_x: bool = False,
+        workers: int | None = None,
+        orthogonalize: bool | None = None,
+        *,
+        out: Any = None,
     ) -> Any: ...
 
 
 class OnSeveralAxes(Protocol):
     def __call__(
-        self, x: object, type: int = 2, s: Lengths = None, axes: Axes = None, norm: str | None = None,
-        overwrite_x: bool = False, workers: int | None = None, orthogonalize: bool | None = None, *, out: Any = None,
+        self,
+        x: object,
+        type: int = 2,
+        s: Lengths = None,
+        axes: Axes = None,
+        norm: str | None = None,
+        overwrite_x: bool = False,
+        workers: int | None = None,
+        orthogonalize: bool | None = None,
+        *,
+        out: Any = None,
     ) -> Any: ...
 
 
 def family(name: str, what: str) -> tuple[OnOneAxis, OnSeveralAxes]:
     def several(
-        x: object, type: int = 2, s: Lengths = None, axes: Axes = None, norm: str | None = None,
-        overwrite_x: bool = False, workers: int | None = None, orthogonalize: bool | None = None, *, out: Any = None,
+        x: object,
+        type: int = 2,
+        s: Lengths = None,
+        axes: Axes = None,
+        norm: str | None = None,
+        overwrite_x: bool = False,
+        workers: int | None = None,
+        orthogonalize: bool | None = None,
+        *,
+        out: Any = None,
     ) -> Any:
         if type not in (1, 2, 3, 4):
             raise ValueError(f"the type of a {what} must be 1, 2, 3 or 4, not {type!r}")
@@ -35,8 +61,16 @@ def family(name: str, what: str) -> tuple[OnOneAxis, OnSeveralAxes]:
         return transform(name, x, s, axes, norm, out, forward=forward, kind=kind, orthogonalize=orthogonalize)
 
     def one(
-        x: object, type: int = 2, n: int | None = None, axis: int = -1, norm: str | None = None,
-        overwrite_x: bool = False, workers: int | None = None, orthogonalize: bool | None = None, *, out: Any = None,
+        x: object,
+        type: int = 2,
+        n: int | None = None,
+        axis: int = -1,
+        norm: str | None = None,
+        overwrite_x: bool = False,
+        workers: int | None = None,
+        orthogonalize: bool | None = None,
+        *,
+        out: Any = None,
     ) -> Any:
         return several(x, type, one_length(n), [axis], norm, orthogonalize=orthogonalize, out=out)
 

@@ -39,7 +39,7 @@ def listed(given: Any) -> list[Any]:
 
 
 def signal_shape(shape: Shape, s: Lengths, axes: Axes, is_halved: bool) -> tuple[Shape, Shape]:
-    """The signal's shape, and the axes counted from the front. If it `is_halved`, `shape` is a real signal's spectrum's."""
+    """The signal's shape, and the axes counted from the front. If it `is_halved`, `shape` is a half spectrum's."""
     lengths = None if s is None else listed(s)
     chosen = listed(axes) if axes is not None else range(-len(shape if lengths is None else lengths), 0)
     chosen = [normalize_axis_index(operator.index(axis), len(shape)) for axis in chosen]
@@ -63,7 +63,9 @@ def one_length(n: int | None) -> Lengths:
 
 
 @functools.lru_cache(maxsize=16)
-def plan(shape: Shape, dtype: np.dtype[Any], axes: Shape, kind: str, norm: str, flipped: bool, orthogonal: bool) -> Transform:
+def plan(
+    shape: Shape, dtype: np.dtype[Any], axes: Shape, kind: str, norm: str, flipped: bool, orthogonal: bool
+) -> Transform:
     return Transform(shape, dtype, (axes, [(axis, kind) for axis in axes], None, norm), flipped, orthogonal)
 
 
@@ -94,7 +96,9 @@ def transform(
         raise TypeError(f"{name} takes real elements, not {a.dtype}")
     signal = reals if real or (kind != "fourier" and a.dtype.kind != "c") else complexes
     spectrum = complexes if real else signal
-    planned = plan(shape, signal, axes, kind, norm, flipped, norm == "ortho" if orthogonalize is None else bool(orthogonalize))
+    planned = plan(
+        shape, signal, axes, kind, norm, flipped, norm == "ortho" if orthogonalize is None else bool(orthogonalize)
+    )
     taken, dtype, shape = (signal, spectrum, tuple(planned.spectrum_shape)) if forward else (spectrum, signal, shape)
 
     result = np.empty_like(a, dtype, subok=False, shape=shape) if out is None else shared_array(out, "out")

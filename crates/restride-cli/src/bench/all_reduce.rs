@@ -30,7 +30,7 @@ impl AllReduce {
         self.op.check(self.dtype)?;
         let sizes = self.size.map_or(vec![8, 1 << 10, 64 << 10, 1 << 20, 64 << 20], |size| vec![size]);
         self.options
-            .run(|contest| sizes.iter().try_for_each(|size| self.measure(contest, size.div_ceil(self.dtype.size()))))
+            .run(2, |contest| sizes.iter().try_for_each(|size| self.measure(contest, size.div_ceil(self.dtype.size()))))
     }
 
     fn measure(&self, contest: &mut Contest<'_>, count: usize) -> Result<()> {
@@ -40,7 +40,7 @@ impl AllReduce {
         let (mut src, mut dst, periods) = (buffer(bytes)?, buffer(bytes)?, periods(comm.size(), dtype)?);
         let own = &periods[comm.rank() * PERIOD * size..][..PERIOD * size];
         src.iter_mut().zip(own.iter().cycle()).for_each(|(byte, &value)| *byte = value);
-        contest.measure(format!("{op} of {count} elements of {dtype}"), bytes, || {
+        contest.measure(format!("{op} of {dtype} ({count},)"), bytes, || {
             let src = View::from_bytes(&src, size, &layout)?.with_dtype(dtype, ByteOrder::Little)?;
             comm.all_reduce(
                 src,

@@ -4,6 +4,7 @@ mod all_reduce;
 mod cases;
 #[cfg(feature = "cuda")]
 mod device;
+mod fft;
 mod permute;
 mod plain_copy;
 mod ranks;
@@ -25,6 +26,8 @@ pub enum Bench {
     Permute(Permute),
     /// Time the six pencil transposes across ranks, and check their results
     Transpose(transpose::Transpose),
+    /// Time a transform forward and backward, and check its results
+    Fft(fft::Transform),
     /// Time all_reduce across ranks, and check its results
     AllReduce(all_reduce::AllReduce),
 }
@@ -69,6 +72,7 @@ impl Bench {
         match self {
             Self::Permute(permute) => permute.run(),
             Self::Transpose(transpose) => transpose.run(),
+            Self::Fft(transform) => transform.run(),
             Self::AllReduce(all_reduce) => all_reduce.run(),
         }
     }

@@ -46,8 +46,9 @@ pub struct Contest<'a> {
 }
 
 impl Options {
-    pub fn run(&self, cases: impl Fn(&mut Contest<'_>) -> Result<()> + Sync) -> Result<()> {
-        self.ranks.run(2, |comm| {
+    /// There are `usually` as many ranks, unless the user says.
+    pub fn run(&self, usually: usize, cases: impl Fn(&mut Contest<'_>) -> Result<()> + Sync) -> Result<()> {
+        self.ranks.run(usually, |comm| {
             let mut contest = Contest { comm, options: self, results: Vec::new() };
             cases(&mut contest)?;
             if contest.comm.rank() == 0 { contest.report() } else { Ok(()) }

@@ -33,7 +33,7 @@ impl Transpose {
         let shape = exactly(&self.shape, "shape")?;
         let grid = self.grid.as_ref().map(|grid| exactly(grid, "grid")).transpose()?;
         let order = if self.natural { PencilOrder::Natural } else { PencilOrder::Contiguous };
-        self.options.run(|contest| {
+        self.options.run(2, |contest| {
             let pencils = Pencils::new(&contest.comm, shape, grid, order)?;
             match self.dtype.size() {
                 1 => self.measure::<1>(contest, &pencils),

@@ -8,6 +8,11 @@ use crate::layout::Geometry;
 
 const GUARD: usize = 128;
 
+/// Emulators and memory checkers are slow, and get fewer cases.
+pub fn case_count(usual: usize) -> usize {
+    std::env::var("RESTRIDE_TEST_PERCENT").map_or(usual, |percent| usual * percent.parse::<usize>().unwrap() / 100)
+}
+
 /// One operand: byte strides over a buffer that it fills to the last byte, so that a checker sees any stray read.
 #[derive(Debug)]
 pub struct Operand {

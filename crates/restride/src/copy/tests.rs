@@ -6,15 +6,10 @@ use fastrand::Rng;
 
 use super::blocks::Aims;
 use super::method::Method;
-use super::random_cases::{Case, check};
+use super::random_cases::{Case, case_count, check};
 use super::tile::Pace;
 use super::tuning::{Route, Tuning};
 use crate::isa::{AnyIsa, LINE};
-
-/// Emulators and memory checkers are slow, and get fewer cases.
-pub(super) fn case_count(usual: usize) -> usize {
-    std::env::var("RESTRIDE_TEST_PERCENT").map_or(usual, |percent| usual * percent.parse::<usize>().unwrap() / 100)
-}
 
 #[test]
 fn every_forced_schedule_matches_the_index_loop() {

@@ -46,10 +46,18 @@ impl Block {
     /// # Safety
     /// As the [type](Block) says. Unless the elements are numbers, `are_values` refuses any bytes that are not elements.
     pub unsafe fn load(&self, path: &Path, are_values: fn(&[u8]) -> bool) -> Result<()> {
+        let file = ArrayFile::open(path).and_then(|file| file.check_holds(self.item()).map(|()| file));
+        // SAFETY: the caller's promise, and the type has been checked.
+        unsafe { self.read(file.as_ref().map_err(Clone::clone), are_values) }
+    }
+
+    /// # Safety
+    /// As for [`Self::load`]. The file holds the block's type, or both hold numbers.
+    pub(super) unsafe fn read(&self, file: Result<&ArrayFile>, are_values: fn(&[u8]) -> bool) -> Result<()> {
         const NAME: &str = "load";
-        let (local, file) = (self.local_operand(), ArrayFile::open(path));
-        let intent = file.as_ref().map_err(Clone::clone).and_then(|file| {
-            file.check_holds(self.item())?;
+        let local = self.local_operand();
+        let intent = file.clone().and_then(|file| {
+            let path = &file.path;
             if *file.shape() != *self.global_shape() {
                 let (held, wanted) = (Tuple(file.shape()), self.global_shape());
                 return Err(error!(Value, "{} has shape {held}, not {}", path.display(), Tuple(&wanted)));

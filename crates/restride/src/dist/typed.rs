@@ -7,8 +7,8 @@ use bytemuck::CheckedBitPattern;
 use super::totals::Total;
 use super::{Array, Distribution};
 use crate::comm::announce;
-use crate::dtype::{Element, Numeric};
-use crate::error::Result;
+use crate::dtype::{ByteOrder, Casting, Element, Encoding, Numeric};
+use crate::error::{Result, error};
 use crate::layout::{Item, Operand, Place, Region, View, ViewMut};
 use crate::npy::ArrayFile;
 
@@ -113,6 +113,17 @@ impl<T: Element + Numeric> Array<'_, T> {
     pub fn fold_halo(&mut self) -> Result<()> {
         // SAFETY: the array is borrowed.
         unsafe { self.block.fold_halo() }
+    }
+
+    /// Fills this array from an open file of its global shape, which may be raw, and casts its numbers under
+    /// [`Casting::SameKind`].
+    pub fn convert_from(&mut self, file: &ArrayFile) -> Result<()> {
+        let stored = file.dtype().ok_or_else(|| error!(Type, "elements of {} are not numbers", file.describe_dtype()));
+        let checked = stored.and_then(|stored| {
+            Casting::SameKind.check(Encoding::new(stored, ByteOrder::NATIVE), self.block.item().numeric()?)
+        });
+        // SAFETY: the array is borrowed, and both hold numbers.
+        unsafe { self.block.read(checked.map(|()| file), |_| false) }
     }
 
     /// The sum, taken in 64-bit integers, `f64` or `Complex<f64>`, and cast to `S`, which is of the same of these kinds.

@@ -18,9 +18,11 @@ impl Wishes {
     #[inline]
     pub fn add(&mut self, first: *const u8, bytes: usize, count: usize, stride: isize) {
         let (first, pieces) = (first.wrapping_add((LINE - 1).min(bytes / 2)), bytes.div_ceil(PIECE));
-        self.0.reserve(count * pieces);
-        for row in (0..count as isize).map(|row| first.wrapping_offset(row * stride)) {
-            self.0.extend((0..pieces).map(|piece| row.wrapping_add(piece * PIECE)));
+        let start = self.0.len();
+        self.0.resize(start + count * pieces, first);
+        for (row, places) in self.0[start..].chunks_exact_mut(pieces.max(1)).enumerate() {
+            let row = first.wrapping_offset(row as isize * stride);
+            places.iter_mut().enumerate().for_each(|(piece, place)| *place = row.wrapping_add(piece * PIECE));
         }
     }
 
@@ -30,13 +32,13 @@ impl Wishes {
             pieces: &self.0[index * self.0.len() / count..(index + 1) * self.0.len() / count],
             owed: 0,
             due: 0,
-            turns: 1,
+            turns: 0,
         }
     }
 }
 
 /// Deals pieces out evenly.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Ahead<'a> {
     pieces: &'a [*const u8],
     /// Each turn owes what is due, and each piece pays the number of turns.
@@ -46,6 +48,7 @@ pub(super) struct Ahead<'a> {
 }
 
 impl Ahead<'_> {
+    /// Readies it for its turns.
     pub fn over(self, turns: usize) -> Self {
         Self { due: self.pieces.len() as isize, turns: turns.max(1) as isize, ..self }
     }

@@ -4,9 +4,43 @@ use std::f64::consts::FRAC_1_SQRT_2;
 
 use super::lanes::{Lanes, Pair, Real};
 
-/// `roots[k]` is `exp(-2 pi i k / R)`. `R` is 2, 4, 8 or odd.
+/// `roots[k]` is `exp(-2 pi i k / R)`. `R` is odd, or at most 12.
 #[inline(always)]
 pub(super) fn butterfly<L: Lanes, const R: usize>(isa: L::Isa, x: &mut [Pair<L>; R], roots: &[[L::Real; 2]; R]) {
+    match R {
+        6 => coprime::<L, 2, 3>(isa, x, roots),
+        10 => coprime::<L, 2, 5>(isa, x, roots),
+        12 => coprime::<L, 4, 3>(isa, x, roots),
+        _ => simple(isa, x, roots),
+    }
+}
+
+/// Good and Thomas's numbering makes `A * B` points a grid that needs no twiddles.
+#[inline(always)]
+fn coprime<L: Lanes, const A: usize, const B: usize>(isa: L::Isa, x: &mut [Pair<L>], roots: &[[L::Real; 2]]) {
+    let (mut grid, mut own_roots) = ([[x[0]; B]; A], [roots[0]; B]);
+    for b in 0..B {
+        let mut column = [x[0]; A];
+        for a in 0..A {
+            column[a] = x[(a * B + b * A) % (A * B)];
+        }
+        simple(isa, &mut column, &[roots[0]; A]);
+        for a in 0..A {
+            grid[a][b] = column[a];
+        }
+        own_roots[b] = roots[b * A];
+    }
+    for row in &mut grid {
+        simple(isa, row, &own_roots);
+    }
+    for k in 0..A * B {
+        x[k] = grid[k % A][k % B];
+    }
+}
+
+/// `R` is 2, 4 or 8, which need no roots, or odd.
+#[inline(always)]
+fn simple<L: Lanes, const R: usize>(isa: L::Isa, x: &mut [Pair<L>; R], roots: &[[L::Real; 2]; R]) {
     match &mut x[..] {
         [a, b] => (*a, *b) = (*a + *b, *a - *b),
         [a, b, c, d] => [*a, *b, *c, *d] = four([*a, *b, *c, *d]),

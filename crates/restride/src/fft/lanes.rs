@@ -115,6 +115,11 @@ impl<L: Lanes> Pair<L> {
         Self { re: L::splat(isa, re), im: L::splat(isa, im) }
     }
 
+    #[inline(always)]
+    pub fn swapped(self) -> Self {
+        Self { re: self.im, im: self.re }
+    }
+
     /// `self - i * other`, and `self + i * other`.
     #[inline(always)]
     pub fn crossed(self, other: Self) -> [Self; 2] {

@@ -6,6 +6,7 @@ mod ahead;
 mod bunches;
 mod butterflies;
 mod chain;
+mod chirp;
 mod cosines;
 mod ferry;
 mod kind;

@@ -4,10 +4,11 @@ use std::sync::OnceLock;
 
 use smallvec::{SmallVec, smallvec};
 
+use super::chirp::Chirp;
 use super::ferry::Span;
 use super::kind::Way;
 use super::lanes::{Pack, Real};
-use super::line::{Form, Fourier, Job, single};
+use super::line::{Form, Fourier, Job, Line, single};
 use super::radix::{Radix, radices};
 use super::sweep::{Lines, Sweep, Sweeper};
 use crate::copy::Cold;
@@ -21,6 +22,7 @@ const LEAST_LINES: usize = 4;
 /// Short lines are packed even alone, since the twiddles of `rustfft` are a little less exact.
 const MOST_LONE_POINTS: usize = 64;
 const MOST_POINTS: usize = 1 << 15;
+const MOST_CHIRPED_POINTS: usize = 1 << 12;
 
 pub(super) struct Pass {
     /// Counted from the end, so that an array may have more axes in front.
@@ -112,12 +114,15 @@ impl Pass {
     }
 
     fn plan<T: Real>(&self, may_pack: bool) -> Box<dyn Sweep> {
-        fn packed<I: Isa<Wide: Arithmetic>, T: Real>(isa: I, job: Job, radices: &[usize]) -> Box<dyn Sweep> {
-            let line = Box::new(Fourier::<Pack<I, T>, _>::new(job, Radix::new(radices)));
+        fn packed<I: Isa<Wide: Arithmetic>, T: Real>(isa: I, job: Job, len: usize) -> Box<dyn Sweep> {
+            let line: Box<dyn Line<Pack<I, T>>> = match radices(len) {
+                Some(radices) => Box::new(Fourier::new(job, Radix::new(&radices))),
+                None => Box::new(Fourier::new(job, Chirp::new(len))),
+            };
             Box::new(Sweeper { isa, line, taken: job.reals()[0] })
         }
-        match self.job.core_len().and_then(radices).filter(|_| may_pack) {
-            Some(radices) => with_isa!(self.isa, |isa| packed::<_, T>(isa, self.job, &radices)),
+        match self.job.core_len().filter(|&len| may_pack && (len <= MOST_CHIRPED_POINTS || radices(len).is_some())) {
+            Some(len) => with_isa!(self.isa, |isa| packed::<_, T>(isa, self.job, len)),
             None => Box::new(Sweeper { isa: Portable, line: single::<T>(self.job), taken: self.job.reals()[0] }),
         }
     }

@@ -25,22 +25,18 @@ pub(super) struct Radix<L: Lanes> {
     pub slots: Vec<u32>,
 }
 
-/// From the first stage to the last, unless the length has a larger prime factor.
+/// Falling. The first stage has no twiddles, which saves most if it is the largest.
+const RADICES: [usize; 17] = [31, 29, 23, 19, 17, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2];
+
+/// The fewest stages, and of those the most even, unless the length has too large a prime factor.
 pub(super) fn radices(len: usize) -> Option<Vec<usize>> {
-    let (twos, mut rest) = (len.trailing_zeros() as usize, len >> len.trailing_zeros());
-    let mut radices = match twos % 3 {
-        1 if twos > 1 => [vec![8; twos / 3 - 1], vec![4, 4]].concat(),
-        left => [vec![8; twos / 3], vec![1 << left; left.min(1)]].concat(),
-    };
-    for prime in [3, 5, 7, 11, 13, 17, 19, 23, 29, 31] {
-        while rest.is_multiple_of(prime) {
-            radices.push(prime);
-            rest /= prime;
-        }
+    fn among(len: usize, allowed: &[usize]) -> Option<Vec<usize>> {
+        let firsts = (0..allowed.len()).filter(|&at| len.is_multiple_of(allowed[at]));
+        let ways =
+            firsts.filter_map(|at| Some([vec![allowed[at]], among(len / allowed[at], &allowed[at..])?].concat()));
+        if len == 1 { Some(Vec::new()) } else { ways.min_by_key(|way| (way.len(), way.iter().sum::<usize>())) }
     }
-    // The first stage has no twiddles, which saves most if it is the largest.
-    radices.sort_unstable_by(|a, b| b.cmp(a));
-    (rest == 1).then_some(radices)
+    among(len, &RADICES)
 }
 
 impl<L: Lanes> Radix<L> {
@@ -81,7 +77,7 @@ impl<T: Copy> Stage<T> {
                 }
             };
         }
-        for_radices!(2 3 4 5 7 8 11 13 17 19 23 29 31);
+        for_radices!(2 3 4 5 6 7 8 9 10 11 12 13 17 19 23 29 31);
     }
 
     #[inline(always)]

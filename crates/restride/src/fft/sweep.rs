@@ -12,7 +12,7 @@ use crate::copy::Cold;
 use crate::copy::method::Shares;
 use crate::copy::problem::{DST, SRC};
 use crate::error::Result;
-use crate::isa::{Arithmetic, Isa};
+use crate::isa::{Arithmetic, Isa, LINE};
 use crate::layout::Region;
 use crate::memory::Scratch;
 use crate::threads::try_on_threads;
@@ -81,8 +81,11 @@ impl<L: Lanes<Isa: Isa<Wide: Arithmetic>>> Sweeper<L> {
             Shore { spans, seating, stride, parts, is_cold, streams: false }
         };
         let mut shores = [shore(dst, spans[1], coming_out, cold.dst), shore(src, spans[0], going_in, cold.src)];
-        // In place, the lines are in the cache already.
-        shores[DST].streams = cold.dst && src.origin != dst.origin && !shores[DST].is_along::<L>();
+        // In place, the lines are in the cache already. Rows that start anywhere in a line would stream parts of lines.
+        shores[DST].streams = cold.dst
+            && shores[DST].stride % LINE as isize == 0
+            && src.origin != dst.origin
+            && !shores[DST].is_along::<L>();
         shores
     }
 

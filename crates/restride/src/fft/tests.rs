@@ -1,1 +1,126 @@
+//! Every instruction set on random strides, against a direct sum. Python's tests check the accuracy, and the cosines.
 
+use std::f64::consts::TAU;
+
+use fastrand::Rng;
+use num_complex::Complex64;
+
+use super::{FftOptions, FftPlan, Norm, Recipe};
+use crate::copy::random_cases::case_count;
+use crate::isa::AnyIsa;
+use crate::{ByteOrder, Casting, Conversion, DType, Layout, Order, View, ViewMut, convert};
+
+/// An array of its own allocation, with its axes in any order and some reversed or spaced out.
+struct Stored {
+    bytes: Vec<u8>,
+    layout: Layout,
+    dtype: DType,
+}
+
+impl Stored {
+    fn new(rng: &mut Rng, shape: &[usize], dtype: DType) -> Self {
+        let (mut order, mut strides, mut running) = ((0..shape.len()).collect::<Vec<_>>(), vec![0; shape.len()], 1);
+        rng.shuffle(&mut order);
+        for axis in order {
+            running += isize::from(rng.u8(..6) == 0);
+            strides[axis] = if rng.u8(..6) == 0 { -running } else { running };
+            running *= shape[axis] as isize;
+        }
+        let layout = Layout::strided(shape, &strides).unwrap();
+        Self { bytes: vec![0xff; layout.buffer_len() * dtype.size()], layout, dtype }
+    }
+
+    fn view(&self) -> View<'_, crate::Untyped> {
+        View::from_bytes(&self.bytes, self.dtype.size(), &self.layout)
+            .unwrap()
+            .with_dtype(self.dtype, ByteOrder::NATIVE)
+            .unwrap()
+    }
+
+    fn view_mut(&mut self) -> ViewMut<'_, crate::Untyped> {
+        let view = ViewMut::from_bytes(&mut self.bytes, self.dtype.size(), &self.layout).unwrap();
+        view.with_dtype(self.dtype, ByteOrder::NATIVE).unwrap()
+    }
+
+    fn values(&self) -> Vec<Complex64> {
+        let layout = Layout::contiguous(self.layout.shape(), Order::C).unwrap();
+        let mut values = vec![Complex64::ZERO; layout.buffer_len()];
+        convert(self.view(), ViewMut::new(&mut values, &layout).unwrap(), Conversion::new()).unwrap();
+        values
+    }
+}
+
+/// The first `kept` points of the forward transform along one axis of an array in C order.
+fn direct(values: &[Complex64], shape: &mut [usize], axis: usize, kept: usize) -> Vec<Complex64> {
+    let (len, inner) = (std::mem::replace(&mut shape[axis], kept), shape[axis + 1..].iter().product::<usize>());
+    let roots: Vec<_> = (0..len).map(|k| Complex64::from_polar(1.0, -TAU * k as f64 / len as f64)).collect();
+    let point = |at: usize| {
+        let (first, k) = (at / (inner * kept) * inner * len + at % inner, at / inner % kept);
+        (0..len).map(|j| values[first + j * inner] * roots[j * k % len]).sum()
+    };
+    (0..shape.iter().product()).map(point).collect()
+}
+
+fn error(found: &[Complex64], wanted: &[Complex64]) -> f64 {
+    let difference: f64 = found.iter().zip(wanted).map(|(found, wanted)| (found - wanted).norm_sqr()).sum();
+    (difference / wanted.iter().map(Complex64::norm_sqr).sum::<f64>()).sqrt()
+}
+
+#[test]
+fn transforms_match_a_direct_sum() {
+    let mut rng = Rng::with_seed(3);
+    for _ in 0..case_count(300) {
+        let mut shape = Vec::new();
+        for _ in 0..rng.usize(1..5) {
+            let extent =
+                if rng.u8(..4) == 0 { [64, 74, 96, 121, 128, 260, 512][rng.usize(..7)] } else { rng.usize(1..40) };
+            shape.extend((shape.iter().product::<usize>() * extent <= 3000).then_some(extent));
+        }
+        let mut axes: Vec<usize> = (0..shape.len()).collect();
+        rng.shuffle(&mut axes);
+        axes.truncate(rng.usize(1..=shape.len()));
+        let dtype = [DType::F32, DType::F64, DType::Complex64, DType::Complex128][rng.usize(..4)];
+        let tolerance = if matches!(dtype, DType::F32 | DType::Complex64) { 1e-6 } else { 1e-14 };
+        let recipe = Recipe::new(&shape, dtype, &FftOptions::new().axes(&axes).norm(Norm::Backward)).unwrap();
+
+        let (mut signal, layout) =
+            (Stored::new(&mut rng, &shape, dtype), Layout::contiguous(&shape, Order::C).unwrap());
+        let random: Vec<_> =
+            (0..layout.buffer_len()).map(|_| Complex64::new(rng.f64() - 0.5, rng.f64() - 0.5)).collect();
+        convert(View::new(&random, &layout).unwrap(), signal.view_mut(), Conversion::new().casting(Casting::Unsafe))
+            .unwrap();
+        let (mut halved, original) = (shape.clone(), signal.values());
+        let wanted =
+            axes.iter().fold(original.clone(), |values, &axis| direct(&values, &mut halved, axis, recipe.extent(axis)));
+        for isa in AnyIsa::available() {
+            let plan = FftPlan::on(isa, recipe.clone());
+            let (mut spectrum, mut back) =
+                (Stored::new(&mut rng, &halved, plan.spectrum_dtype()), Stored::new(&mut rng, &shape, dtype));
+            plan.forward(signal.view(), spectrum.view_mut()).unwrap();
+            plan.backward(spectrum.view(), back.view_mut()).unwrap();
+            let errors = [error(&spectrum.values(), &wanted), error(&back.values(), &original)];
+            assert!(errors.iter().all(|&error| error < tolerance), "{errors:?} for {plan:?} on {}", isa.name());
+            if plan.spectrum_dtype() == dtype {
+                plan.backward_in_place(spectrum.view_mut()).unwrap();
+                assert!(spectrum.values() == back.values(), "{plan:?} on {}", isa.name());
+            }
+        }
+    }
+}
+
+#[test]
+fn a_plan_of_more_than_two_to_the_31_points_is_made_and_scaled() {
+    let plan = FftPlan::new(&[2048, 1024, 1024], DType::Complex64, FftOptions::new().modes(&[1; 3])).unwrap();
+    assert_eq!(plan.spectrum_shape(), [1; 3]);
+    let plan =
+        FftPlan::new(&[2048, 1024, 1024], DType::Complex64, FftOptions::new().modes(&[1; 3]).norm(Norm::Forward))
+            .unwrap();
+    // One point, padded with zeros, and one mode: nothing large is needed to see the scale.
+    let (layout, mut mean) = (Layout::contiguous(&[1; 3], Order::C).unwrap(), [num_complex::Complex32::ZERO]);
+    plan.forward(
+        View::new(&[num_complex::Complex32::ONE], &layout).unwrap(),
+        ViewMut::new(&mut mean, &layout).unwrap(),
+    )
+    .unwrap();
+    assert_eq!(mean[0].re, 2f32.powi(-31));
+}

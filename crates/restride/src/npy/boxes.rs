@@ -88,7 +88,7 @@ impl ArrayFile {
     /// Reads a box of the last axes into `dst`. `are_values` checks the bytes of elements that are not numbers.
     ///
     /// # Safety
-    /// `dst` is writable, and has the box's shape and a type that passes [`Self::check_holds`].
+    /// `dst` is writable, and has the box's shape and a type that passes [`Self::check_holds`], unless both are numbers.
     pub(crate) unsafe fn read_box(
         &self,
         ranges: &[Range<usize>],

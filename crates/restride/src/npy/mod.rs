@@ -45,7 +45,7 @@ use rewrite::{Job, Stored};
 /// ```
 #[derive(Debug)]
 pub struct ArrayFile {
-    path: PathBuf,
+    pub(crate) path: PathBuf,
     file: File,
     descr: Descr,
     layout: Layout,
@@ -114,6 +114,11 @@ impl ArrayFile {
     /// The bytes in one element.
     pub fn item_size(&self) -> usize {
         self.descr.item_size
+    }
+
+    /// The element type, in either byte order, if it is a number. A file cannot say that it holds bfloat16.
+    pub fn dtype(&self) -> Option<DType> {
+        self.descr.encoding().map(|encoding| encoding.dtype)
     }
 
     /// The element type, in words for people.

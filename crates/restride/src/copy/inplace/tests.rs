@@ -8,7 +8,7 @@ use super::steps::Steps;
 use super::swaps::Swaps;
 use super::{Budget, LARGE_BYTES, rearrange};
 use crate::copy::problem::{CopyNest, copy_nest};
-use crate::copy::tests::case_count;
+use crate::copy::random_cases::case_count;
 use crate::layout::{Geometry, Order};
 
 fn nest(shape: &[usize], axes: &[usize], item_size: usize) -> CopyNest {

@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use crate::copy::blocks::Aims;
 use crate::copy::convert::{Conversion, Factor};
-use crate::copy::tests::case_count;
+use crate::copy::random_cases::case_count;
 use crate::copy::transfer::{Elements, Problem, Transfer};
 use crate::copy::tuning::{Route, Tuning};
 use crate::dtype::{ByteOrder, Casting, DType, Encoding};

@@ -1,0 +1,252 @@
+"""Local transforms, against direct sums in extended precision and against SciPy."""
+
+import itertools
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import scipy.fft
+
+import restride as rs
+from conftest import mpirun
+
+LIMITS = {"f": 6e-7, "d": 2e-15}
+PI = np.arccos(np.longdouble(-1))
+
+
+def noise(shape, dtype, seed=0):
+    rng = np.random.default_rng(seed)
+    return (rng.normal(size=shape) + (1j * rng.normal(size=shape) if np.dtype(dtype).kind == "c" else 0)).astype(dtype)
+
+
+def error(found, wanted):
+    assert found.shape == wanted.shape
+    return float(np.linalg.norm((found - wanted).ravel()) / np.linalg.norm(wanted.ravel()))
+
+
+def roots(n):
+    angles = -2 * PI * np.arange(n) / n
+    return np.cos(angles) + 1j * np.sin(angles)
+
+
+def direct(a, axis=-1, points=None):
+    assert np.finfo(np.longdouble).eps < 1e-18
+    n = a.shape[axis]
+    matrix = roots(n)[np.outer(np.arange(n), np.arange(n) if points is None else points) % n]
+    return np.moveaxis(np.moveaxis(a, axis, -1).astype(np.clongdouble) @ matrix, -1, axis)
+
+
+@pytest.mark.parametrize("precision", "fd")
+@pytest.mark.parametrize("lines", [1, 5])
+def test_every_short_length_and_some_long_ones(precision, lines):
+    for n in [*range(1, 131), 169, 243, 256, 343, 401, 509, 625, 719, 961, 1009, 1024]:
+        real, signal = noise((lines, n), precision), noise((lines, n), precision.upper())
+        half, whole = direct(real)[:, : n // 2 + 1], direct(signal)
+        found = (
+            rs.fft.fft(signal),
+            rs.fft.ifft(whole.astype(signal.dtype)),
+            rs.fft.rfft(real),
+            rs.fft.irfft(half.astype(signal.dtype), n),
+        )
+        assert [each.dtype.char for each in found] == [precision.upper()] * 3 + [precision]
+        assert max(map(error, found, [whole, signal, half, real])) < LIMITS[precision], n
+
+
+@pytest.mark.parametrize("precision", "fd")
+@pytest.mark.parametrize("shape", [(4, 8192), (4, 27000), (1, 65537), (1, 100_003), (1, 2**17), (1, 2 * 10007)])
+def test_long_lines_at_sampled_points(precision, shape):
+    signal, points = noise(shape, precision.upper()), np.random.default_rng(1).integers(0, shape[1], 40)
+    assert error(rs.fft.fft(signal)[:, points], direct(signal, points=points)) < LIMITS[precision]
+
+
+@pytest.mark.parametrize("precision", "fd")
+def test_three_prime_axes(precision):
+    signal = noise((37, 47, 59), precision.upper())
+    assert error(rs.fft.fftn(signal), direct(direct(direct(signal, 0), 1), 2)) < LIMITS[precision]
+
+
+@pytest.mark.parametrize("precision", "fd")
+@pytest.mark.parametrize("kind", ["dct1", "dct2", "dct3", "dct4", "dst1", "dst2", "dst3", "dst4"])
+def test_cosines_and_sines_against_their_sums(kind, precision):
+    for n in [*range(2, 40), 64, 101, 128, 257, 360, 512, 1024]:
+        j, k = np.ogrid[:n, :n]
+        steps, period = {
+            "dct1": (j * k, n - 1), "dst1": ((j + 1) * (k + 1), n + 1),
+            "dct2": ((2 * j + 1) * k, 2 * n), "dst2": ((2 * j + 1) * (k + 1), 2 * n),
+            "dct3": (j * (2 * k + 1), 2 * n), "dst3": ((j + 1) * (2 * k + 1), 2 * n),
+        }.get(kind, ((2 * j + 1) * (2 * k + 1), 4 * n))  # fmt: skip
+        matrix = 2 * (roots(2 * period).real if kind[1] == "c" else -roots(2 * period).imag)[steps % (2 * period)]
+        matrix[{"dct1": [0, -1], "dct3": [0], "dst3": [-1]}.get(kind, [])] /= 2
+        signal = noise((6, n), precision)
+        assert error(getattr(rs.fft, kind[:3])(signal, int(kind[3])), signal @ matrix) < LIMITS[precision], n
+
+
+def scrambled(rng, a):
+    """The same values with the axes in another order in memory, some reversed, and perhaps with gaps."""
+    order, steps = rng.permutation(a.ndim), rng.choice([1, 1, 1, -1, 2], a.ndim)
+    memory = np.zeros((np.array(a.shape) * abs(steps))[order], a.dtype).transpose(np.argsort(order))
+    view = memory[tuple(slice(None, None, step) for step in steps)]
+    view[...] = a
+    return view
+
+
+@pytest.mark.parametrize(
+    "name", ["fftn", "ifftn", "rfftn", "irfftn", "hfftn", "ihfftn", "dctn", "idctn", "dstn", "idstn"]
+)
+def test_random_calls_as_a_backend_of_scipy(name):
+    rng, call = np.random.default_rng(len(name)), getattr(scipy.fft, name)
+    for _ in range(150):
+        shape = rng.integers(2, 14, rng.integers(1, 5))
+        axes = (rng.permutation(len(shape))[: rng.integers(1, len(shape) + 1)] - len(shape) * rng.integers(2)).tolist()
+        dtypes = ["f4", "f8", ">f8", "i2", "f2"] + ([] if name in ("rfftn", "ihfftn") else ["c8", "c16", "c16"])
+        a = scrambled(rng, (noise(shape, "c16") * 9).view(float)[..., ::2].astype(dtype := rng.choice(dtypes)))
+        if a.dtype.kind == "c":
+            a += noise(shape, dtype)
+        options = {"axes": axes, "norm": rng.choice(["backward", "ortho", "forward"])}
+        options |= {"s": rng.integers(2, 18, len(axes)).tolist()} if rng.random() < 0.5 else {}
+        if "f" not in name:
+            # SciPy ignores `orthogonalize` for complex elements.
+            weighted = None if a.dtype.kind == "c" else rng.choice([None, True, False])
+            options |= {"type": rng.integers(1, 5), "orthogonalize": weighted}
+        wanted, before = call(a, **options), a.copy()
+        with scipy.fft.set_backend(rs.fft, only=True):
+            found = call(a, **options)
+        assert found.dtype == wanted.dtype.newbyteorder("=")
+        assert error(found, wanted) < 20 * np.finfo(wanted.dtype).eps, (shape, options)
+        assert np.array_equal(a, before)
+
+
+def test_the_backend_leaves_the_rest_to_scipy():
+    a = noise((5, 8), "f8")
+    calls = [lambda: scipy.fft.fft(x=a, n=6, workers=2), lambda: scipy.fft.hfft2(a), lambda: scipy.fft.idst(a, 3, 7, 0)]
+    for call in [*calls, lambda: scipy.fft.rfft(a.astype("g")), lambda: scipy.fft.fht(a, 0.1, 0.0)]:
+        wanted = call()
+        with scipy.fft.set_backend(rs.fft):
+            assert call().dtype == wanted.dtype
+            assert error(call(), wanted) < 1e-14
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [((70, 96, 75), "c16"), ((66, 128, 130), "f8"), ((90, 110, 200), "f4"), ((1100, 1024), "c8")]
+)
+def test_large_arrays_have_the_same_bits_on_any_strides_and_threads(shape, dtype):
+    rng, signal, threads = np.random.default_rng(4), noise(shape, dtype), rs.get_num_threads()
+    forward, backward = (rs.fft.rfftn, rs.fft.irfftn) if dtype[0] == "f" else (rs.fft.fftn, rs.fft.ifftn)
+    spectrum = forward(signal)
+    back = backward(spectrum, shape)
+    wanted = getattr(scipy.fft, forward.__name__)(signal.astype(np.result_type(dtype, float)))
+    assert max(error(spectrum, wanted), error(back, signal)) < LIMITS[np.finfo(dtype).dtype.char]
+    try:
+        for count in (1, 3, 2):
+            rs.set_num_threads(count)
+            assert np.array_equal(forward(scrambled(rng, signal), out=scrambled(rng, 0 * spectrum)), spectrum)
+            assert np.array_equal(backward(scrambled(rng, spectrum), shape, out=scrambled(rng, 0 * back)), back)
+    finally:
+        rs.set_num_threads(threads)
+
+
+def test_out_may_overlap_the_input_be_unaligned_or_have_the_other_byte_order():
+    signal = noise((12, 12), "c16")
+    wanted = rs.fft.fft2(signal)
+    for view in (lambda a: a, np.transpose, lambda a: a[::-1], lambda a: a.view(">c16")):
+        a = signal.copy()
+        assert np.array_equal(rs.fft.fft2(a, out=view(a)), wanted)
+    unaligned = np.zeros(signal.nbytes + 1, "u1")[1:].view("c16").reshape(12, 12)
+    unaligned[...] = signal
+    assert np.array_equal(rs.fft.fft2(unaligned, out=unaligned), wanted)
+    assert np.array_equal(rs.fft.fft(np.broadcast_to(signal[0], (12, 12)))[5], rs.fft.fft(signal)[0])
+
+
+def test_a_complex_transform_needs_no_second_array():
+    program = """
+import resource, numpy as np, restride as rs
+rs.set_num_threads(2)
+a = np.ones((200, 200, 200), complex)
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+rs.fft.fftn(a, out=a)
+print(a[0, 0, 0].real, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+"""
+    total, grown = subprocess.check_output([sys.executable, "-c", program]).split()
+    assert float(total) == 200**3
+    assert int(grown) < 16 << 10
+
+
+def test_empty_arrays_and_no_axes():
+    assert rs.fft.fft(np.zeros((0, 5))).shape == (0, 5)
+    assert rs.fft.irfft(np.zeros((2, 0), "c8"), 3).tolist() == [[0] * 3] * 2
+    assert rs.fft.fftn(np.float32(3)) == np.complex64(3)
+    assert rs.fft.fftn([1, 2], axes=()).tolist() == [1, 2]
+
+
+def test_results_that_others_got_wrong():
+    third = np.sqrt(3) * 1j
+    assert np.allclose(
+        rs.fft.rfftn(np.arange(6.0).reshape(2, 3), axes=(1, 0)), [[15, -3 + third, -3 - third], [-9, 0, 0]]
+    )
+    spectrum = noise((4, 5, 3), "c16")
+    before = spectrum.tobytes()
+    rs.fft.irfftn(spectrum)
+    assert spectrum.tobytes() == before
+    assert rs.fft.irfft([4 + 100j, 0, 7j], n=4).tolist() == [1, 1, 1, 1]
+    assert np.allclose(
+        rs.fft.fftn(np.ones((2, 2)), s=(3, 3), out=np.empty((3, 3), complex))[0], [4, 1 - third, 1 + third]
+    )
+
+
+def test_shifts_and_frequencies_are_numpys():
+    a = np.arange(60).reshape(3, 4, 5).astype("U2")
+    for name, axes in itertools.product(["fftshift", "ifftshift"], [None, 1, (-1, 0), ()]):
+        assert np.array_equal(getattr(rs.fft, name)(a.T, axes), getattr(np.fft, name)(a.T, axes))
+    for name, n in itertools.product(["fftfreq", "rfftfreq"], [1, 2, 7, np.int64(10)]):
+        assert np.array_equal(getattr(rs.fft, name)(n, 0.3), getattr(np.fft, name)(n, 0.3))
+
+
+def test_refusals_name_the_cause_and_leave_out_alone():
+    a, out = np.ones((4, 6)), np.full((4, 6), 7j)
+    for kind, pattern, call in [
+        (ValueError, "repeated", lambda: rs.fft.fftn(a, axes=(0, -2), out=out)),
+        (np.exceptions.AxisError, "axis 2", lambda: rs.fft.fft(a, axis=2, out=out)),
+        (ValueError, "at least 1, not 0", lambda: rs.fft.fft(a, 0)),
+        (ValueError, "axis 1 has 0", lambda: rs.fft.irfft(a[:, :1])),
+        (ValueError, "at least 2", lambda: rs.fft.dct([1.0], 1)),
+        (ValueError, "'unitary'", lambda: rs.fft.fft(a, norm="unitary", out=out)),
+        (ValueError, "1, 2, 3 or 4, not 5", lambda: rs.fft.dst(a, 5)),
+        (ValueError, r"\(4, 4\), but out has \(4, 6\)", lambda: rs.fft.rfft(a, out=out)),
+        (ValueError, "2 lengths, but there are 1 axes", lambda: rs.fft.fftn(a, (4, 6), (0,))),
+        (ValueError, "read-only", lambda: rs.fft.fft(a, out=np.broadcast_to(out, out.shape))),
+        (ValueError, "overlap", lambda: rs.fft.fft(a, out=np.lib.stride_tricks.as_strided(out, strides=(0, 16)))),
+        (TypeError, "complex64, but out has complex128", lambda: rs.fft.fft(a.astype("f4"), out=out)),
+        (TypeError, "real elements", lambda: rs.fft.rfft(out)),
+        (TypeError, "cannot be transformed", lambda: rs.fft.fft(a.astype("g"))),
+        (MemoryError, "allocate", lambda: rs.fft.fft(a, 2**50)),
+    ]:
+        with pytest.raises(kind, match=pattern):
+            call()
+    assert (out == 7j).all()
+
+
+def test_the_command(cli, binary):
+    signal = noise((6, 7, 9), "f8")
+    np.save("in.npy", np.asfortranarray(signal.astype(">f8")))
+    cli("fft", "in.npy", "whole.npy")
+    assert error(np.load("whole.npy"), np.fft.fftn(signal)) < 2e-15
+    options = "--axes", "(-1, 1)", "--real", "--norm", "Ortho"
+    cli("fft", "in.npy", "half.npy", *options, "--ranks", 4)
+    assert error(np.load("half.npy"), np.fft.rfftn(signal, axes=(2, 1), norm="ortho")) < 2e-15
+    mpirun(3, binary, "fft", "half.npy", "half.npy", *options, "--inverse", "--length", 7, "--mpi")
+    assert error(np.load("half.npy"), signal) < 2e-15
+    signal.astype("f2").tofile("in.raw")
+    cli("fft", "in.raw", "out.npy", "--shape", "42,9", "--dtype", "f2", "--inverse")
+    assert np.load("out.npy").dtype == "c8"
+    assert error(np.load("out.npy"), np.fft.ifftn(signal.astype("f2").astype(float).reshape(42, 9))) < 6e-7
+
+    cli("fft", "whole.npy", "no.npy", "--real", refusal="takes real elements")
+    cli("fft", "whole.npy", "no.npy", "--real", "--inverse", "--length", 5, refusal="3 points in its spectrum, not 9")
+    cli("fft", "in.npy", "no.npy", "--axes", "0,0", refusal="repeated")
+    cli("fft", "in.npy", "no.raw", refusal="written as .npy")
+    cli("fft", "in.raw", "no.npy", "--shape", "378", "--dtype", "S2", refusal="cannot be transformed")
+    for dtype, ranks in ("f4", 1), ("c16", 3):
+        assert "backward" in cli(
+            "bench", "fft", "--shape", "6,10,7", "--dtype", dtype, "--ranks", ranks, "--repeats", 1
+        )

@@ -111,7 +111,7 @@ def transforms(comm: dist.Comm, options: argparse.Namespace) -> Iterator[Contest
         from mpi4py import MPI
         from mpi4py_fft import PFFT
 
-        theirs = PFFT(MPI.COMM_WORLD, options.shape, dtype=options.dtype, grid=(-1,), collapse=True)
+        theirs = PFFT(MPI.COMM_WORLD, options.shape, dtype=options.dtype, grid=(-1,))
         error = np.linalg.norm(theirs.forward(u.local) - spectrum.local) / np.linalg.norm(spectrum.local)
         assert error < 100 * np.finfo(u.dtype).eps
         ways[0]["mpi4py-fft"], ways[1]["mpi4py-fft"] = theirs.forward, theirs.backward

@@ -11,7 +11,7 @@ use crate::nest::{Loop, Nest};
 /// The most lines in a vector.
 pub(super) const MAX_LANES: usize = 8;
 /// A bunch of neighbouring lines is this wide, unless its buffers would then be larger than this.
-const RUN_BYTES: usize = 1024;
+const RUN_BYTES: usize = 512;
 const BUNCH_BYTES: usize = 2 << 20;
 
 /// The lines that share a buffer.

@@ -12,7 +12,7 @@ use crate::copy::transposed;
 use crate::isa::{Arithmetic, Isa, LANE, Vector};
 
 /// How many rows ahead to prefetch across lines. More would evict each other at strides of 4 KiB.
-const LEAD: isize = 4;
+const LEAD: isize = 6;
 
 /// Some points of an array's lines, and the number in the transform of the first. Points in no span are zeros.
 pub(super) type Span = (Range<usize>, usize);

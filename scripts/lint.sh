@@ -8,7 +8,8 @@ install_mpi
 
 cargo fmt --all --check
 cargo clippy --locked --workspace --all-targets --features restride-bench/strided-perm,restride-cli/cuda,restride-cli/mpi -- -D warnings
-cargo clippy --locked -p restride -p restride-cli --no-default-features -- -D warnings
+cargo clippy --locked -p restride --no-default-features -- -D warnings
+cargo clippy --locked -p restride-cli -- -D warnings
 RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps -p restride --features cuda,mpi
 ruff format --check
 ruff check

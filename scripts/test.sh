@@ -12,7 +12,7 @@ nvrtc=$(dirname "$(find "$VIRTUAL_ENV" -name 'libnvrtc.so.*' -print -quit)")
 LD_LIBRARY_PATH=$nvrtc${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} cargo test --locked --features cuda,mpi
 
 echo "== The kernels under valgrind"
-RESTRIDE_TEST_PERCENT=40 cargo test --locked -p restride --lib \
+RESTRIDE_TEST_PERCENT=40 cargo test --locked --features cuda,mpi --lib \
     --config "target.'cfg(all())'.runner = 'valgrind --quiet --suppressions=../../scripts/valgrind.supp --error-exitcode=1 --partial-loads-ok=no'" -- copy:: fft:: reduce::
 
 if [ "$(uname -m)" != aarch64 ]; then

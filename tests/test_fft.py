@@ -120,6 +120,7 @@ def test_random_calls_as_a_backend_of_scipy(name):
 def test_the_backend_leaves_the_rest_to_scipy():
     a = noise((5, 8), "f8")
     calls = [lambda: scipy.fft.fft(x=a, n=6, workers=2), lambda: scipy.fft.hfft2(a), lambda: scipy.fft.idst(a, 3, 7, 0)]
+    calls += [lambda: scipy.fft.irfftn(a[:, :1]), lambda: scipy.fft.fftn(a, axes=())]
     for call in [*calls, lambda: scipy.fft.rfft(a.astype("g")), lambda: scipy.fft.fht(a, 0.1, 0.0)]:
         wanted = call()
         with scipy.fft.set_backend(rs.fft):
@@ -194,6 +195,25 @@ def test_results_that_others_got_wrong():
     )
 
 
+def test_a_real_transform_overflows_no_sooner_than_its_result():
+    for n in (2, 4, 6, 100):
+        assert rs.fft.rfft(np.eye(1, n, dtype="f4")[0] * np.float32(2e38)) == pytest.approx([2e38] * (n // 2 + 1))
+    assert rs.fft.rfft([np.inf, 1]).tolist() == [np.inf, np.inf]
+
+
+@pytest.mark.parametrize("call", ["fft(a)", "dst(a[1:], 1)"])
+@pytest.mark.parametrize("spare", [220, 400])
+def test_planning_without_enough_memory_raises(call, spare):
+    program = f"""
+import resource, numpy as np, restride as rs
+a = np.ones(2_000_003)
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + ({spare} << 20), resource.RLIM_INFINITY))
+rs.fft.{call}
+"""
+    assert "MemoryError" in subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
+
+
 def test_shifts_and_frequencies_are_numpys():
     a = np.arange(60).reshape(3, 4, 5).astype("U2")
     for name, axes in itertools.product(["fftshift", "ifftshift"], [None, 1, (-1, 0), ()]):
@@ -208,7 +228,7 @@ def test_refusals_name_the_cause_and_leave_out_alone():
         (ValueError, "repeated", lambda: rs.fft.fftn(a, axes=(0, -2), out=out)),
         (np.exceptions.AxisError, "axis 2", lambda: rs.fft.fft(a, axis=2, out=out)),
         (ValueError, "at least 1, not 0", lambda: rs.fft.fft(a, 0)),
-        (ValueError, "axis 1 has 0", lambda: rs.fft.irfft(a[:, :1])),
+        (ValueError, "needs the signal's length", lambda: rs.fft.irfft(a[:, :1])),
         (ValueError, "at least 2", lambda: rs.fft.dct([1.0], 1)),
         (ValueError, "'unitary'", lambda: rs.fft.fft(a, norm="unitary", out=out)),
         (ValueError, "1, 2, 3 or 4, not 5", lambda: rs.fft.dst(a, 5)),

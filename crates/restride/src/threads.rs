@@ -72,7 +72,7 @@ pub(crate) fn share_cores_with_processes(ranks: usize) {
     PROCESSES.fetch_max(ranks, Ordering::Relaxed);
 }
 
-fn cores() -> usize {
+pub(crate) fn cores() -> usize {
     static CORES: AtomicUsize = AtomicUsize::new(0);
     if CORES.load(Ordering::Relaxed) == 0 {
         let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));

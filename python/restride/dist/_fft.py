@@ -42,7 +42,9 @@ class Fft:
     ) -> None:
         expect(d, Distribution, "d")
         signal = native(np.dtype(dtype))
-        by_axis = [(operator.index(axis), kind) for axis, kind in dict(kinds or {}).items()]
+        if not isinstance(kinds, Mapping | None):
+            raise TypeError(f"kinds maps an axis to a name, as in {{0: 'dct2'}}, unlike {kinds!r}")
+        by_axis = [(operator.index(axis), kind) for axis, kind in (kinds or {}).items()]
         self._plan = BoxTransform(d._boxes, signal, (axes, by_axis, modes, check_norm(norm)))
         output, spectrum, self._axes = self._plan.facts()
         self._sides = (d, signal), (Distribution._over(d.comm, output), np.dtype(spectrum))

@@ -27,4 +27,9 @@ def dispatch(method: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     else:
         lengths, axes = one_length(given.get("n")), [given.get("axis", -1)]
     way: dict[str, Any] = {"forward": bool(inverse) == (family == "h"), "real": bool(family), "flipped": family == "h"}
+    # SciPy has rules of its own for no axes, and for a half spectrum of one point.
+    if np.size(x if axes is None else axes) == 0 or np.ndim(x) == 0:
+        return NotImplemented
+    if family and not way["forward"] and several and lengths is None and 1 in np.shape(x):
+        return NotImplemented
     return transform(name, x, lengths, axes, given.get("norm"), None, **way)

@@ -31,7 +31,7 @@ def precision(dtype: np.dtype[Any]) -> tuple[np.dtype[Any], np.dtype[Any]]:
         return SINGLE
     if dtype.char in "dD" or dtype.kind in "biu":
         return DOUBLE
-    raise TypeError(f"elements of dtype {dtype} cannot be transformed; cast them to at most double precision")
+    raise TypeError(f"elements of dtype {dtype} cannot be transformed, only numbers of at most double precision")
 
 
 def listed(given: Any) -> list[Any]:
@@ -47,8 +47,12 @@ def signal_shape(shape: Shape, s: Lengths, axes: Axes, is_halved: bool) -> tuple
         raise ValueError(f"s has {len(lengths)} lengths, but there are {len(chosen)} axes")
     signal = list(shape)
     for axis, length in zip(chosen, lengths or [None] * len(chosen), strict=True):
-        if length is None:
-            length = 2 * (shape[axis] - 1) if is_halved and axis == chosen[-1] else shape[axis]
+        if length is None and is_halved and axis == chosen[-1]:
+            if shape[axis] < 2:
+                raise ValueError(f"a half spectrum of {shape[axis]} points needs the signal's length, as n or in s")
+            length = 2 * (shape[axis] - 1)
+        elif length is None:
+            length = shape[axis]
         signal[axis] = shape[axis] if length == -1 else operator.index(length)
         if signal[axis] < 1:
             raise ValueError(f"a transform needs a length of at least 1, but axis {axis} has {signal[axis]}")
@@ -104,6 +108,8 @@ def transform(
     result = np.empty_like(a, dtype, subok=False, shape=shape) if out is None else shared_array(out, "out")
     if result.shape != shape:
         raise ValueError(f"the result has shape {shape}, but out has {result.shape}")
+    if not result.flags.writeable:
+        raise ValueError("out is read-only")
 
     def write(dst: NdArray) -> None:
         src = a

@@ -11,11 +11,12 @@ use super::seat::{Letter, Seat};
 use super::{Comm, Wire};
 use crate::error::{Error, Result, error};
 use crate::layout::Region;
-use crate::threads::{ranks_in_process, share_cores_with_threads};
+use crate::threads::{cores, ranks_in_process, share_cores_with_threads};
 
 const MAX_RANKS: usize = 4096;
-/// Waking a sleeping thread takes about as long as most waits, so a rank first only yields its core.
-const YIELDING: Duration = Duration::from_micros(200);
+/// Waking a sleeping thread takes about as long as most waits, so a rank with a core of its own first spins. Yielding
+/// instead would cost it a whole time slice whenever another program wants that core.
+const SPINNING: Duration = Duration::from_micros(200);
 
 /// Tells a communicator from the team's others.
 pub(super) type Context = u64;
@@ -139,11 +140,11 @@ impl Team {
                 return found;
             }
             let since = *since.get_or_insert_with(Instant::now);
-            if since.elapsed() < YIELDING {
+            if self.sharers <= cores() && since.elapsed() < SPINNING {
                 let rings = desk.rings.load(Ordering::Relaxed);
                 drop(papers);
-                while desk.rings.load(Ordering::Relaxed) == rings && since.elapsed() < YIELDING {
-                    std::thread::yield_now();
+                while desk.rings.load(Ordering::Relaxed) == rings && since.elapsed() < SPINNING {
+                    std::hint::spin_loop();
                 }
                 papers = self.papers(rank);
             } else {

@@ -116,6 +116,11 @@ impl<L: Lanes> Pair<L> {
     }
 
     #[inline(always)]
+    pub fn times(self, real: L) -> Self {
+        Self { re: self.re * real, im: self.im * real }
+    }
+
+    #[inline(always)]
     pub fn swapped(self) -> Self {
         Self { re: self.im, im: self.re }
     }

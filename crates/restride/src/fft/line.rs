@@ -167,16 +167,23 @@ impl<L: Lanes, C: Core<L>> Fourier<L, C> {
     /// Turns the transform of the even points plus `i` times the odd ones into the spectrum.
     #[inline(always)]
     fn unpack_spectrum(&self, isa: L::Isa, points: &mut [Pair<L>]) {
-        let (factors, zero) = (self.factors(isa, self.job.scale / 2.0), L::splat(isa, L::Real::of(0.0)));
-        points[self.len] = points[0];
-        for (k, &twiddle) in self.twiddles.iter().enumerate() {
-            let (a, b) = (points[k], points[self.len - k]);
+        let (zero, scale) = (L::splat(isa, L::Real::of(0.0)), L::splat(isa, L::Real::of(self.job.scale)));
+        let half = L::splat(isa, L::Real::of(self.job.scale / 2.0));
+        let Pair { re, im } = points[0];
+        (points[0], points[self.len]) =
+            (Pair { re: (re + im) * scale, im: zero }, Pair { re: (re - im) * scale, im: zero });
+        for (k, &twiddle) in self.twiddles.iter().enumerate().skip(1) {
+            // Halving first keeps the sums in range.
+            let (a, b) = (points[k].times(half), points[self.len - k].times(half));
             let even = Pair { re: a.re + b.re, im: a.im - b.im };
             let odd = Pair { re: a.im + b.im, im: b.re - a.re } * Pair::splat(isa, twiddle);
-            points[k] = Pair { re: (even.re + odd.re) * factors.re, im: (even.im + odd.im) * factors.im };
-            points[self.len - k] = Pair { re: (even.re - odd.re) * factors.re, im: (odd.im - even.im) * factors.im };
+            (points[k], points[self.len - k]) = (even + odd, Pair { re: even.re - odd.re, im: odd.im - even.im });
         }
-        (points[0].im, points[self.len].im) = (zero, zero);
+        if self.job.is_positive {
+            for point in &mut points[1..self.len] {
+                point.im = zero - point.im;
+            }
+        }
     }
 
     /// The reverse, or for an odd length the whole spectrum, as the core takes it. The ends' imaginary parts are ignored.

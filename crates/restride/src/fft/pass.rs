@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::chirp::Chirp;
 use super::ferry::Span;
-use super::kind::Way;
+use super::kind::{Kind, Way};
 use super::lanes::{Pack, Real};
 use super::line::{Form, Fourier, Job, Line, single};
 use super::radix::{Radix, radices};
@@ -107,7 +107,7 @@ impl Pass {
         let slot = &self.sweeps[usize::from(may_pack)];
         if slot.get().is_none() {
             // The planners abort if their tables find no memory.
-            reserve::<[f64; 8]>(self.job.len)?;
+            reserve::<u8>(table_bytes(&self.job))?;
         }
         let plan = || if self.is_double { self.plan::<f64>(may_pack) } else { self.plan::<f32>(may_pack) };
         Ok(slot.get_or_init(plan).as_ref())
@@ -126,4 +126,19 @@ impl Pass {
             None => Box::new(Sweeper { isa: Portable, line: single::<T>(self.job), taken: self.job.reals()[0] }),
         }
     }
+}
+
+/// More than planning takes at its peak. A length with a large prime factor becomes a convolution of up to four times the size.
+fn table_bytes(job: &Job) -> usize {
+    let len = match job.form {
+        Form::Cosines(kind @ (Kind::Dct1 | Kind::Dst1), _) => kind.gain(job.len) as usize,
+        _ => job.len,
+    };
+    let mut rest = len;
+    for prime in [2, 3, 5, 7] {
+        while rest.is_multiple_of(prime) {
+            rest /= prime;
+        }
+    }
+    len.saturating_mul(64).saturating_add(rest.saturating_mul(448))
 }

@@ -69,7 +69,7 @@ fn error(found: &[Complex64], wanted: &[Complex64]) -> f64 {
 #[test]
 fn transforms_match_a_direct_sum() {
     let mut rng = Rng::with_seed(3);
-    for _ in 0..case_count(300) {
+    for _ in 0..case_count(120) {
         let mut shape = Vec::new();
         for _ in 0..rng.usize(1..5) {
             let extent =

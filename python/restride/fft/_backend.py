@@ -12,8 +12,8 @@ FOURIER = re.compile(r"(i?)([rh]?)fft([2n]?)")
 
 
 def dispatch(method: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    name, x = method.__name__, args[0] if args else kwargs.get("x")
-    if np.asarray(x).dtype.char not in "?bhilqBHILQefdFD" or kwargs.get("plan") is not None:
+    name, x = method.__name__, np.asarray(args[0] if args else kwargs.get("x"))
+    if x.dtype.char not in "?bhilqBHILQefdFD" or kwargs.get("plan") is not None:
         return NotImplemented
     if re.fullmatch(r"i?d[cs]tn?", name):
         return getattr(_cosines, name)(*args, **kwargs)
@@ -28,8 +28,8 @@ def dispatch(method: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         lengths, axes = one_length(given.get("n")), [given.get("axis", -1)]
     way: dict[str, Any] = {"forward": bool(inverse) == (family == "h"), "real": bool(family), "flipped": family == "h"}
     # SciPy has rules of its own for no axes, and for a half spectrum of one point.
-    if np.size(x if axes is None else axes) == 0 or np.ndim(x) == 0:
+    if np.size(x if axes is None else axes) == 0 or x.ndim == 0:
         return NotImplemented
-    if family and not way["forward"] and several and lengths is None and 1 in np.shape(x):
+    if family and not way["forward"] and several and lengths is None and 1 in x.shape:
         return NotImplemented
     return transform(name, x, lengths, axes, given.get("norm"), None, **way)

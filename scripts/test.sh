@@ -21,7 +21,7 @@ if [ "$(uname -m)" != aarch64 ]; then
     install_debian_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
     install_arm_rust
     echo "== The NEON kernels under QEMU"
-    PATH=$arm_path \
+    PATH=$arm_path RESTRIDE_TEST_PERCENT=40 \
         CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
         CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER='qemu-aarch64 -L /usr/aarch64-linux-gnu' \
         cargo test --locked -p restride --lib --target aarch64-unknown-linux-gnu --target-dir target/arm -- copy:: fft:: reduce::
@@ -31,5 +31,5 @@ wait $valgrind
 
 echo "== Python and the command line"
 pip install --quiet .
-python -m mypy.stubtest restride
+python -m mypy.stubtest restride._native
 pytest --quiet

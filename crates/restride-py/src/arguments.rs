@@ -39,7 +39,7 @@ impl FromPyObject<'_, '_> for Axes {
     }
 }
 
-fn axis(given: &Bound<'_, PyAny>) -> PyResult<isize> {
+pub fn axis(given: &Bound<'_, PyAny>) -> PyResult<isize> {
     match given.extract() {
         Ok(axis) if !given.is_exact_instance_of::<PyBool>() => Ok(axis),
         Err(huge) if huge.is_instance_of::<PyOverflowError>(given.py()) => {

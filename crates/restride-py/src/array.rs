@@ -60,15 +60,16 @@ impl<'py> Array<'py> {
         Ok(fresh)
     }
 
-    /// An array in C order over the same memory, which it keeps alive.
+    /// An array over the same memory, which it keeps alive. Without strides it is in C order.
     ///
     /// # Safety
-    /// This array is writable and contiguous, and `shape` has as many elements.
-    pub unsafe fn reshaped(&self, shape: &[usize]) -> PyResult<Bound<'py, PyUntypedArray>> {
-        // SAFETY: the caller's promise.
+    /// This array is writable and contiguous, and the new one has as many elements and no gaps.
+    pub unsafe fn laid_out(&self, shape: &[usize], strides: Option<&[isize]>) -> PyResult<Bound<'py, PyUntypedArray>> {
+        let strides = strides.map_or(null_mut(), |strides| strides.as_ptr().cast_mut());
+        // SAFETY: the caller's promise, and NumPy only reads the strides.
         unsafe {
             owned_by(
-                create(&self.dtype, shape, null_mut(), self.origin(), NPY_ARRAY_WRITEABLE)?,
+                create(&self.dtype, shape, strides, self.origin(), NPY_ARRAY_WRITEABLE)?,
                 self.object.clone().into_any(),
             )
         }

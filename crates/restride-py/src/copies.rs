@@ -71,7 +71,7 @@ pub fn permute_inplace<'py>(a: &Bound<'py, PyAny>, axes: Option<Axes>) -> PyResu
     let view = unsafe { array.view_mut() }?;
     let turned = detached(a.py(), array.size(), || view.permute_inplace(&axes.0))?;
     // SAFETY: the view is C-ordered over the array's own memory.
-    Ok(unsafe { array.reshaped(turned.shape()) }?.into_any())
+    Ok(unsafe { array.laid_out(turned.shape(), None) }?.into_any())
 }
 
 /// Set `dst[...] = scale * conj(src)` in one pass, whatever their strides and numeric types.

@@ -13,6 +13,7 @@ mod folds;
 mod layout;
 mod operand;
 mod packing;
+mod products;
 mod transforms;
 
 use pyo3::prelude::*;
@@ -36,7 +37,8 @@ mod _native {
     use crate::layout::Layout;
     #[pymodule_export]
     use crate::packing::{CopyPlan, pack, unpack};
-
+    #[pymodule_export]
+    use crate::products::{cross, dot, einsum, inner, kron, matmul, tensordot, vdot, vecdot};
     #[pymodule_export]
     use crate::transforms::{Transform, shifted};
 

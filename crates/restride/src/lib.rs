@@ -34,6 +34,8 @@ mod layout;
 mod memory;
 mod nest;
 pub mod npy;
+#[cfg(feature = "product")]
+pub mod product;
 mod recent;
 mod reduce;
 mod threads;

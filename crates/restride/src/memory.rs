@@ -31,7 +31,7 @@ impl Scratch {
     }
 
     /// Lends `work` a thread's scratch of at least `bytes`, which hold zeros or what was left in them.
-    #[cfg(feature = "fft")]
+    #[cfg(any(feature = "fft", feature = "product"))]
     pub fn lend(
         kept: &'static std::thread::LocalKey<std::cell::Cell<Self>>,
         bytes: usize,

@@ -112,7 +112,7 @@ pub(crate) fn on_threads(threads: usize, work: &(dyn Fn() + Sync)) {
 }
 
 /// The same for work that may fail. Gives one of the errors.
-#[cfg(feature = "fft")]
+#[cfg(any(feature = "fft", feature = "product"))]
 pub(crate) fn try_on_threads(threads: usize, work: &(dyn Fn() -> Result<()> + Sync)) -> Result<()> {
     let failure = std::sync::OnceLock::new();
     on_threads(threads, &|| _ = work().map_err(|error| failure.set(error)));

@@ -43,6 +43,8 @@ pub use convert::{Conversion, Scale};
 #[cfg(feature = "ndarray")]
 pub use inplace::permute_inplace;
 pub use plan::CopyPlan;
+#[cfg(feature = "product")]
+pub(crate) use regions::convert_region;
 pub(crate) use regions::{Cold, clear_region, copy_region};
 pub use source::{Extents, Target};
 #[cfg(feature = "fft")]

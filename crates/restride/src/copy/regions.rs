@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::convert::Infallible;
 
+#[cfg(feature = "product")]
+use super::convert::Recipe;
 use super::planned::{Planned, run_nest};
 use super::problem::CopyNest;
 use super::tuning::{CACHED_BYTES, Tuning};
@@ -55,6 +57,20 @@ pub(crate) unsafe fn copy_region(src: &Region, dst: &Region, cold: Cold) {
     });
     // SAFETY: the caller's promise.
     unsafe { planned.run(src.origin, dst.origin) }
+}
+
+/// # Safety
+/// As for [`copy_region`], with elements of the recipe's encodings. The recipe has no scale.
+#[cfg(feature = "product")]
+pub(crate) unsafe fn convert_region(src: &Region, dst: &Region, recipe: Recipe, cold: Cold) -> crate::Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if recipe.is_a_move() {
+            copy_region(src, dst, cold);
+            return Ok(());
+        }
+        super::transfer(&src.place(), &dst.place(), super::Elements::Converted(recipe), &Default::default())
+    }
 }
 
 /// # Safety

@@ -83,7 +83,18 @@ impl DType {
 
     /// The smallest type that both fit in, as `numpy.promote_types` gives.
     pub(crate) fn promote(self, other: Self) -> Self {
-        let holders = Self::all().filter(|&dtype| self.fits_in(dtype) && other.fits_in(dtype));
+        if self == other { self } else { Self::common(&[self, other]) }
+    }
+
+    /// The smallest type that all of `dtypes` fit in, as `numpy.result_type` gives.
+    ///
+    /// ```
+    /// use restride::DType;
+    /// assert_eq!(DType::common(&[DType::I8, DType::U8]), DType::I16);
+    /// assert_eq!(DType::common(&[DType::I8, DType::U8, DType::F16]), DType::F16);
+    /// ```
+    pub fn common(dtypes: &[Self]) -> Self {
+        let holders = Self::all().filter(|&holder| dtypes.iter().all(|dtype| dtype.fits_in(holder)));
         holders.min_by_key(|dtype| (dtype.kind(), dtype.size())).unwrap_or(Self::Complex128)
     }
 

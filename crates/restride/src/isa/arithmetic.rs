@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Mul, Sub};
 
-use super::Vector;
+use super::{LANE, Vector};
 
 /// `f32` or `f64`.
 pub(crate) trait Float: bytemuck::Pod + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {}
@@ -12,6 +12,7 @@ impl Float for f64 {}
 
 /// Every method needs the CPU to have the vector's instruction set. The defaults leave it to the compiler to find the
 /// instructions.
+#[cfg_attr(not(feature = "fft"), allow(dead_code))]
 pub(crate) trait Arithmetic: Vector {
     #[inline(always)]
     unsafe fn splat<T: Float>(value: T) -> Self {
@@ -66,9 +67,10 @@ pub(crate) trait Arithmetic: Vector {
 }
 
 #[inline(always)]
-unsafe fn each<V: Vector, T: Float>(a: V, b: V, join: impl Fn(T, T) -> T) -> V {
-    let [mut left, mut right] = [[T::zeroed(); 8]; 2];
-    // SAFETY: no vector is longer than eight floats, and the caller has its instruction set.
+pub(super) unsafe fn each<V: Vector, T: bytemuck::Pod>(a: V, b: V, join: impl Fn(T, T) -> T) -> V {
+    let [mut left, mut right] = [[T::zeroed(); LANE]; 2];
+    assert!(V::BYTES <= size_of_val(&left));
+    // SAFETY: the arrays hold a vector each, and the caller has its instruction set.
     unsafe {
         a.store(left.as_mut_ptr().cast());
         b.store(right.as_mut_ptr().cast());
@@ -79,7 +81,7 @@ unsafe fn each<V: Vector, T: Float>(a: V, b: V, join: impl Fn(T, T) -> T) -> V {
     }
 }
 
-impl Arithmetic for [u8; super::LANE] {}
+impl Arithmetic for [u8; LANE] {}
 
 #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
 impl Arithmetic for std::arch::aarch64::uint8x16_t {}

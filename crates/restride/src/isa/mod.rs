@@ -1,22 +1,28 @@
 //! Instruction sets. Each supplies only primitives; the kernels are written once, over these traits.
 
-#[cfg(feature = "fft")]
+#[cfg(any(feature = "fft", feature = "product"))]
 mod arithmetic;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(feature = "product")]
+mod integers;
 #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
 mod neon;
+#[cfg(feature = "product")]
+mod partial;
 mod portable;
 
 use half::f16;
 
-#[cfg(feature = "fft")]
+#[cfg(any(feature = "fft", feature = "product"))]
 pub(crate) use arithmetic::{Arithmetic, Float};
 #[cfg(target_arch = "x86_64")]
 pub(crate) use avx2::Avx2;
 #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
 pub(crate) use neon::Neon;
 pub(crate) use portable::Portable;
+#[cfg(feature = "product")]
+pub(crate) use {integers::Integers, partial::Partial};
 
 /// The bytes in a lane, the part of a vector within which shuffles are cheap.
 pub(crate) const LANE: usize = 16;
@@ -110,7 +116,7 @@ pub(crate) trait Isa: Copy + Send + Sync + 'static {
     fn prefetch(self, _address: *const u8) {}
 
     /// The same for a line that will not be needed at once.
-    #[cfg(feature = "fft")]
+    #[cfg(any(feature = "fft", feature = "product"))]
     #[inline(always)]
     fn prefetch_far(self, address: *const u8) {
         self.prefetch(address);

@@ -33,6 +33,12 @@ impl Tiles {
         Self { shape: shape.into(), tile }
     }
 
+    /// Boxes with the given extents, none of which is zero.
+    #[cfg(feature = "product")]
+    pub fn of(shape: PerAxis<usize>, tile: PerAxis<usize>) -> Self {
+        Self { shape, tile }
+    }
+
     pub fn count(&self) -> usize {
         self.shape.iter().zip(&self.tile).map(|(extent, &tile)| extent.div_ceil(tile)).product()
     }

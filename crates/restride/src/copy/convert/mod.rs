@@ -155,13 +155,20 @@ enum Action {
 }
 
 impl Recipe {
+    /// A cast to `via`, where a complex number may be conjugated, and from there to `to`.
+    #[cfg(feature = "product")]
+    pub fn through(from: Encoding, via: DType, conjugate: bool, to: Encoding) -> Self {
+        let action = (conjugate && via.kind() == Kind::Complex).then_some(Action::Conjugate);
+        Self { from, to, work: if via == from.dtype && action.is_none() { to.dtype } else { via }, action }
+    }
+
     /// Whether every bit stays as it is. The bytes of an untyped view need not be valid bools, so those do not.
     pub fn is_a_move(&self) -> bool {
         let is_integer = |dtype: DType| matches!(dtype.kind(), Kind::Unsigned | Kind::Signed);
         let (from, to) = (self.from.dtype, self.to.dtype);
         let keeps_bits =
             (from == to && to != DType::Bool) || (is_integer(from) && is_integer(to) && from.size() == to.size());
-        keeps_bits && self.action.is_none() && self.from.swapped == self.to.swapped
+        keeps_bits && self.work == to && self.action.is_none() && self.from.swapped == self.to.swapped
     }
 }
 

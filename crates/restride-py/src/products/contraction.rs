@@ -1,0 +1,99 @@
+//! `einsum`.
+
+use numpy::PyUntypedArrayMethods;
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyEllipsis, PyString, PyTuple};
+use restride::product::{Accumulate, EinsumPlan};
+use restride::{DType, Order, Untyped, View};
+
+use super::operands::{self, Numbers, chosen_dtype};
+use crate::arguments::{integer, items};
+use crate::errors::OrRaise;
+
+/// Contract the operands as their subscripts say, as `numpy.einsum` does, always in a good order.
+///
+/// It takes `einsum(subscripts, *operands)`, or each operand followed by a list of its subscripts, as integers from 0 to
+/// 51, and then perhaps those of the result. `optimize` is ignored. The result is never a view. If `out` is given it is
+/// filled and returned; it may have any strides, and may overlap an operand.
+///
+/// >>> restride.einsum("ij,j->i", [[1, 2], [3, 4]], [1, 1])
+/// array([3, 7])
+#[pyfunction]
+#[pyo3(signature = (*operands, out = None, dtype = None, order = "K", casting = "safe", optimize = None))]
+#[allow(unused_variables)]
+pub fn einsum<'py>(
+    operands: &Bound<'py, PyTuple>,
+    out: Option<Bound<'py, PyAny>>,
+    dtype: Option<Bound<'py, PyAny>>,
+    order: Option<&str>,
+    casting: &str,
+    optimize: Option<Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (subscripts, factors) = subscripts_and_factors(operands)?;
+    let (dtype, casting) = (chosen_dtype(dtype.as_ref())?, casting.parse().or_raise()?);
+    let (factors, given) = operands::operands("einsum", &factors, out.as_ref())?;
+    // As in NumPy, and unlike in `matmul`, a wider `out` widens the sum.
+    let dtype = dtype
+        .unwrap_or_else(|| DType::common(&factors.iter().chain(&given).map(|each| each.dtype).collect::<Vec<_>>()));
+    let plan = EinsumPlan::new(&subscripts, factors.iter().map(Numbers::shape), dtype).or_raise()?.casting(casting);
+    let views = factors.iter().map(Numbers::view).collect::<PyResult<Vec<_>>>()?;
+    let result = match (given, operands::order(order, &factors)?) {
+        (Some(given), _) => given,
+        (None, Some(order)) => Numbers::empty(plan.result_shape(), dtype, order, &factors)?,
+        (None, None) => in_operands_order(&plan, dtype, &views, &factors)?,
+    };
+    result.fill(&factors, move |out| plan.run(&views, out, Accumulate::Replace))?;
+    out.map_or_else(|| result.into_result(), Ok)
+}
+
+/// A new array for the result, in the order "K".
+fn in_operands_order<'py>(
+    plan: &EinsumPlan,
+    dtype: DType,
+    views: &[View<'_, Untyped>],
+    factors: &[Numbers<'py>],
+) -> PyResult<Numbers<'py>> {
+    let layout = plan.result_layout(views).or_raise()?;
+    let mut result = Numbers::empty(layout.shape(), dtype, Order::C, factors)?;
+    let strides: Vec<isize> =
+        (0..layout.shape().len()).filter_map(|axis| Some(layout.stride(axis)? * dtype.size() as isize)).collect();
+    if result.array.size() > 0 && strides != result.array.object.strides() {
+        // SAFETY: the layout has the array's shape and no gaps, so it covers the same memory.
+        result = Numbers::new(unsafe { result.array.laid_out(layout.shape(), Some(&strides)) }?)?;
+    }
+    Ok(result)
+}
+
+fn subscripts_and_factors<'py>(given: &Bound<'py, PyTuple>) -> PyResult<(String, Vec<Bound<'py, PyAny>>)> {
+    let given: Vec<_> = given.iter().collect();
+    let [first, _, ..] = &given[..] else {
+        return Err(PyValueError::new_err("einsum takes subscripts and at least one operand"));
+    };
+    if first.is_instance_of::<PyString>() {
+        return Ok((first.extract()?, given[1..].to_vec()));
+    } else if let Ok(bytes) = first.cast::<PyBytes>() {
+        return Ok((String::from_utf8_lossy(bytes.as_bytes()).into_owned(), given[1..].to_vec()));
+    }
+    let pairs = given.chunks_exact(2);
+    let result =
+        pairs.remainder().first().map(spelled).transpose()?.map_or_else(String::new, |result| format!("->{result}"));
+    let terms = pairs.clone().map(|pair| spelled(&pair[1])).collect::<PyResult<Vec<_>>>()?;
+    Ok((terms.join(",") + &result, pairs.map(|pair| pair[0].clone()).collect()))
+}
+
+/// A list of integers and `...`, as letters.
+fn spelled(list: &Bound<'_, PyAny>) -> PyResult<String> {
+    let letter = |item: &Bound<'_, PyAny>| {
+        if item.is_instance_of::<PyEllipsis>() {
+            return Ok("...".to_owned());
+        }
+        let number = integer(item, "a subscript")
+            .map_err(|_| PyTypeError::new_err(format!("a subscript must be an integer or ..., not {item:?}")))?;
+        let letter = usize::try_from(number).ok().and_then(|number| ('A'..='Z').chain('a'..='z').nth(number));
+        letter
+            .map(String::from)
+            .ok_or_else(|| PyValueError::new_err(format!("a subscript must be from 0 to 51, not {number}")))
+    };
+    items(list, "the subscripts of an operand")?.iter().map(letter).collect()
+}

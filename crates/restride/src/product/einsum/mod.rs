@@ -1,0 +1,244 @@
+//! Contractions of any number of operands.
+
+mod order;
+mod subscripts;
+mod tensor;
+#[cfg(test)]
+mod tests;
+
+use std::cell::Cell;
+use std::fmt::{self, Debug};
+use std::sync::Arc;
+
+use order::{Labels, Step, members};
+use subscripts::{Label, Network};
+use tensor::Tensor;
+
+use super::binary::{check_casts, check_result_shape};
+use super::pair::{self, Form, Problem, Side};
+use crate::copy::clear_region;
+use crate::dtype::{Casting, DType, Encoding, Numeric};
+use crate::error::{Error, Result, Tuple, error};
+use crate::layout::{Layout, PerAxis, Region, View, ViewMut, check_size};
+use crate::nest::Loop;
+use crate::recent::Recent;
+
+/// The subscripts, and the operands' shapes.
+type Question = (Box<str>, Vec<PerAxis<usize>>);
+
+thread_local!(static CONTRACTIONS: Cell<Recent<Question, Arc<Contraction>>> = Cell::default());
+
+/// What becomes of the old contents of an output.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
+#[non_exhaustive]
+pub enum Accumulate {
+    /// They are overwritten, and never read.
+    #[default]
+    Replace,
+    /// The result is added to them.
+    Add,
+}
+
+/// A contraction written as for `numpy.einsum`, of operands with given shapes and any strides.
+///
+/// Subscripts are the 52 letters and `...`, with or without `->` and those of the result. A letter that is repeated in an
+/// operand takes its diagonal, and an extent of 1 broadcasts. Up to 1,024 operands are contracted two at a time, in the
+/// cheapest order if there are nine or fewer, and otherwise in the best of three greedy ones.
+///
+/// ```
+/// use restride::product::{Accumulate, EinsumPlan};
+/// use restride::{DType, Layout, View};
+/// let plan = EinsumPlan::new("ij,j->i", [&[2, 2][..], &[2]], DType::I32)?;
+/// let (matrix, mut sums) = (View::new(&[1, 2, 3, 4], &Layout::new(&[2, 2], "c,c")?)?, [100, 200]);
+/// plan.run(&[matrix, View::from(&[1, 1])], &mut sums, Accumulate::Add)?;
+/// assert_eq!(sums, [103, 207]);
+/// # Ok::<(), restride::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct EinsumPlan {
+    contraction: Arc<Contraction>,
+    dtype: DType,
+    casting: Casting,
+}
+
+struct Contraction {
+    question: Question,
+    network: Network,
+    shape: PerAxis<usize>,
+    steps: Vec<Step>,
+}
+
+impl Contraction {
+    fn new(question: &Question) -> Result<Self> {
+        let network = Network::new(&question.0, &question.1)?;
+        let shape: PerAxis<usize> = network.result.iter().map(|label| network.extents[label.0]).collect();
+        check_size(&shape, 1)?;
+        let varying = |labels: &[Label], shape: &[usize]| -> Labels {
+            labels.iter().zip(shape).filter(|&(_, &extent)| extent != 1).fold(0, |set, (label, _)| set | 1 << label.0)
+        };
+        let operands: Vec<Labels> =
+            network.operands.iter().zip(&question.1).map(|(labels, shape)| varying(labels, shape)).collect();
+        let steps = order::steps(&operands, varying(&network.result, &shape), &network.extents);
+        Ok(Self { question: question.clone(), network, shape, steps })
+    }
+}
+
+impl EinsumPlan {
+    /// `shapes` are the operands', and `dtype` is the type that they are cast to and multiplied in.
+    pub fn new(subscripts: &str, shapes: impl IntoIterator<Item: AsRef<[usize]>>, dtype: DType) -> Result<Self> {
+        let question = (subscripts.into(), shapes.into_iter().map(|shape| shape.as_ref().into()).collect());
+        let contraction = Recent::get_or_make(&CONTRACTIONS, &question, |question| {
+            Ok::<_, Error>(Arc::new(Contraction::new(question)?))
+        })?;
+        Ok(Self { contraction: Arc::clone(&contraction), dtype, casting: Casting::Safe })
+    }
+
+    /// Sets the rule for the casts from the operands and to the output, in place of [`Casting::Safe`].
+    #[must_use]
+    pub fn casting(self, casting: Casting) -> Self {
+        Self { casting, ..self }
+    }
+
+    /// The shape of the result.
+    pub fn result_shape(&self) -> &[usize] {
+        &self.contraction.shape
+    }
+
+    /// A layout without gaps for the result, whose axes keep the order that they have in the operands' memory, and C order
+    /// where those do not agree. It is NumPy's order `"K"`.
+    pub fn result_layout<T: Numeric>(&self, operands: &[View<'_, T>]) -> Result<Layout> {
+        let (tensors, result) = (self.tensors(operands)?, &self.contraction.network.result);
+        let all = tensors.iter().fold(0, |all, tensor| all | tensor.labels);
+        let labels =
+            result.iter().map(|label| label.0).chain(members(all).filter(|&label| !result.contains(&Label(label))));
+        let mut fastest_first = PerAxis::<usize>::new();
+        for label in labels.collect::<PerAxis<_>>().into_iter().rev() {
+            let mut place = fastest_first.len();
+            for (earlier, &other) in fastest_first.iter().enumerate().rev() {
+                let strides =
+                    tensors.iter().map(|tensor| [label, other].map(|label| tensor.stride(label).unsigned_abs()));
+                let mut votes =
+                    strides.filter(|strides| !strides.contains(&0)).map(|[own, others]| own < others).peekable();
+                match (votes.peek().is_some(), votes.all(|is_faster| is_faster)) {
+                    (true, true) => place = earlier,
+                    (true, false) => break,
+                    (false, _) => {}
+                }
+            }
+            fastest_first.insert(place, label);
+        }
+        let order = fastest_first.iter().rev().filter_map(|&label| result.iter().position(|own| own.0 == label));
+        Layout::strided(
+            self.result_shape(),
+            &Region::ordered(std::ptr::null_mut(), 1, self.result_shape(), order).strides,
+        )
+    }
+
+    /// Puts the contraction of `operands` into `out`. To be added to, `out` must have the plan's type.
+    pub fn run<'o, T: Numeric, O: Numeric>(
+        &self,
+        operands: &[View<'_, T>],
+        out: impl Into<ViewMut<'o, O>>,
+        accumulate: Accumulate,
+    ) -> Result<()> {
+        let out = out.into().place;
+        // SAFETY: the views' constructors checked bounds and overlap, and their borrows keep `out` apart.
+        unsafe {
+            self.contract(
+                self.tensors(operands)?,
+                &Region::of(&out)?,
+                out.encoding::<O>()?,
+                accumulate == Accumulate::Add,
+            )
+        }
+    }
+
+    fn tensors<T: Numeric>(&self, operands: &[View<'_, T>]) -> Result<Vec<Tensor>> {
+        let Contraction { question: (_, shapes), network, .. } = &*self.contraction;
+        if operands.len() != shapes.len() {
+            return Err(error!(Value, "the plan is for {} operands, but there are {}", shapes.len(), operands.len()));
+        }
+        let tensor = |(number, View { place, .. }): (usize, &View<'_, T>)| {
+            let (region, planned) = (Region::of(place)?, &shapes[number]);
+            if region.shape != *planned {
+                return Err(error!(
+                    Value,
+                    "the plan is for shape {}, but operand {number} has {}",
+                    Tuple(planned),
+                    Tuple(&region.shape)
+                ));
+            }
+            Ok(Tensor::of(&region, &network.operands[number], Side::new(place.encoding::<T>()?, self.dtype)))
+        };
+        operands.iter().enumerate().map(tensor).collect()
+    }
+
+    /// # Safety
+    /// The operands are readable. `out` is writable, readable if it `adds`, and overlaps neither itself nor them.
+    unsafe fn contract(&self, operands: Vec<Tensor>, out: &Region, encoding: Encoding, adds: bool) -> Result<()> {
+        let Contraction { network: Network { result, extents, .. }, shape, steps, .. } = &*self.contraction;
+        let named = operands.iter().enumerate().map(|(number, tensor)| (OperandName(number), tensor.side.encoding));
+        check_casts(self.casting, self.dtype, encoding, named)?;
+        check_result_shape(shape, &out.shape)?;
+        if adds && encoding.dtype != self.dtype {
+            return Err(error!(Type, "cannot add a result of {} to an out of {encoding}", self.dtype));
+        } else if extents.contains(&0) {
+            if !adds {
+                // SAFETY: the caller's promise, and zeros are a value of every numeric type.
+                unsafe { clear_region(out) };
+            }
+            return Ok(());
+        }
+        let mut tensors: Vec<Option<Tensor>> = operands.into_iter().map(Some).collect();
+        for (number, step) in steps.iter().enumerate() {
+            let taken = std::iter::once(step.first).chain(step.second).filter_map(|number| tensors[number].take());
+            let (factors, is_last) = (taken.collect::<Vec<_>>(), number + 1 == steps.len());
+            let product = match is_last {
+                true => Tensor::of(out, result, Side::new(encoding, self.dtype)),
+                false => Tensor::intermediate(&factors, step.kept, extents, Side::working(self.dtype))?,
+            };
+            let all = [&product, &factors[0], &factors[factors.len() - 1]];
+            let loops = members(factors.iter().fold(0, |labels, factor| labels | factor.labels));
+            let loops =
+                loops.map(|label| Loop { extent: extents[label], strides: all.map(|tensor| tensor.stride(label)) });
+            let problem = Problem {
+                loops: loops.collect(),
+                sides: all.map(|tensor| tensor.side),
+                form: Form::Sum,
+                adds: adds && is_last,
+            };
+            // SAFETY: the caller's promise. An intermediate has memory of its own, and is filled before it is read.
+            unsafe {
+                match step.second {
+                    Some(_) => pair::multiply(&problem, all.map(|tensor| tensor.origin)),
+                    None => pair::sum(problem, [product.origin, factors[0].origin]),
+                }
+            }?;
+            tensors.push(Some(product));
+        }
+        Ok(())
+    }
+}
+
+struct OperandName(usize);
+
+impl fmt::Display for OperandName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "operand {}", self.0)
+    }
+}
+
+/// Shows the order of the steps, for people; not a stable format.
+impl Debug for EinsumPlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Contraction { question: (subscripts, shapes), steps, .. } = &*self.contraction;
+        write!(f, "EinsumPlan({subscripts:?} in {}", self.dtype)?;
+        for (number, step) in (shapes.len()..).zip(steps) {
+            match step.second {
+                Some(second) => write!(f, "; #{number} = #{} x #{second}", step.first),
+                None => write!(f, "; #{number} = sum of #{}", step.first),
+            }?;
+        }
+        f.write_str(")")
+    }
+}

@@ -1,0 +1,57 @@
+//! An operand or an intermediate of a contraction, with a stride for each label.
+
+use super::order::{Labels, members};
+use super::subscripts::Label;
+use crate::error::Result;
+use crate::layout::{PerAxis, Region, check_size};
+use crate::memory::reserve;
+use crate::product::pair::Side;
+
+pub(super) struct Tensor {
+    pub origin: *mut u8,
+    pub side: Side,
+    /// Those with an extent other than 1.
+    pub labels: Labels,
+    strides: PerAxis<(usize, isize)>,
+    /// What an intermediate lies in.
+    _memory: Vec<u8>,
+}
+
+impl Tensor {
+    /// A label on several axes steps along their diagonal.
+    pub fn of(region: &Region, labels: &[Label], side: Side) -> Self {
+        let axes = (0..labels.len()).filter(|&axis| region.shape[axis] != 1);
+        let strides: PerAxis<_> = axes.map(|axis| (labels[axis].0, region.strides[axis])).collect();
+        let labels = strides.iter().fold(0, |labels, (label, _)| labels | 1 << label);
+        Self { origin: region.origin, side, labels, strides, _memory: Vec::new() }
+    }
+
+    /// Room for the `kept` labels of a product. It has the order of the larger factor, with the other's labels in place of the
+    /// fastest that is summed over, so that the product need not transpose.
+    pub fn intermediate(factors: &[Tensor], kept: Labels, extents: &[usize], side: Side) -> Result<Self> {
+        let size = |tensor: &&Tensor| members(tensor.labels).map(|label| extents[label]).product::<usize>();
+        let mut by_size: PerAxis<&Tensor> = factors.iter().collect();
+        by_size.sort_by_key(|tensor| std::cmp::Reverse(size(tensor)));
+        let is_kept = |label: &usize| kept >> label & 1 == 1;
+        let mut order = PerAxis::<usize>::new();
+        for factor in by_size {
+            let mut own: PerAxis<usize> = members(factor.labels).filter(|label| !order.contains(label)).collect();
+            own.sort_by_key(|&label| std::cmp::Reverse(factor.stride(label).unsigned_abs()));
+            order.insert_from_slice(order.iter().rposition(|label| !is_kept(label)).unwrap_or(0), &own);
+        }
+        let (labels, shape): (PerAxis<Label>, PerAxis<usize>) =
+            order.into_iter().filter(is_kept).map(|label| (Label(label), extents[label])).unzip();
+        let about = |error: crate::Error| {
+            crate::Error::new(crate::ErrorKind::Memory, error.about("an intermediate of the contraction"))
+        };
+        check_size(&shape, side.size()).map_err(about)?;
+        let mut memory = reserve(shape.iter().product::<usize>() * side.size()).map_err(about)?;
+        let tensor = Self::of(&Region::dense(memory.as_mut_ptr(), side.size(), &shape), &labels, side);
+        Ok(Self { _memory: memory, ..tensor })
+    }
+
+    pub fn stride(&self, label: usize) -> isize {
+        // Only the strides of an empty array can overflow.
+        self.strides.iter().filter(|&&(own, _)| own == label).fold(0, |sum, &(_, stride)| sum.wrapping_add(stride))
+    }
+}

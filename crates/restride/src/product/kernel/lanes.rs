@@ -1,0 +1,86 @@
+//! Products with one element of C in each lane: plain multiplies, and sums of rows.
+
+use super::number::{Lanes, Number, repeated};
+use super::{A, B, Block, C, Trio, closure, stepped};
+use crate::isa::{Isa, Vector};
+
+/// So many independent sums hide the latency of each.
+const VECTORS: usize = 4;
+
+/// # Safety
+/// As for [`Kernels::run`](super::Kernels::run). If A is `SPREAD`, the columns have no stride in it.
+pub(super) unsafe fn run<I: Isa<Wide: Lanes>, T: Number, const SPREAD: bool>(isa: I, block: &Block) {
+    isa.enable(
+        #[inline(always)]
+        move || {
+            let block = &{ *block };
+            let (bytes, row_bytes) = (I::Wide::BYTES, block.columns.extent * size_of::<T>());
+            let across = [1, isize::from(!SPREAD), 1];
+            // SAFETY: the caller's promise; each group of vectors lies within a row.
+            unsafe {
+                let seed = repeated::<I::Wide, T>(block.seed());
+                for repeat in 0..block.repeats.extent {
+                    let mut row = stepped(block.at, block.repeats.strides, repeat);
+                    for _ in 0..block.rows.extent {
+                        let mut done = 0;
+                        while done + VECTORS * bytes <= row_bytes {
+                            group::<_, T, SPREAD, VECTORS>(block, stepped(row, across, done), seed, None);
+                            done += VECTORS * bytes;
+                        }
+                        while done + bytes <= row_bytes {
+                            group::<_, T, SPREAD, 1>(block, stepped(row, across, done), seed, None);
+                            done += bytes;
+                        }
+                        if done < row_bytes {
+                            group::<_, T, SPREAD, 1>(block, stepped(row, across, done), seed, Some(row_bytes - done));
+                        }
+                        row = stepped(row, block.rows.strides, 1);
+                    }
+                }
+            }
+        },
+    );
+}
+
+/// Does `COUNT` vectors of columns, or the `first` bytes of one.
+#[inline(always)]
+unsafe fn group<V: Lanes, T: Number, const SPREAD: bool, const COUNT: usize>(
+    block: &Block,
+    mut at: Trio,
+    seed: V,
+    first: Option<usize>,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let load = closure(
+            #[inline(always)]
+            |from: *mut u8, vector: usize| match first {
+                None => V::load(from.add(vector * V::BYTES)),
+                Some(bytes) => V::load_first::<T>(from, bytes),
+            },
+        );
+        let (c, mut sums, mut left) = (at[C], [[seed; 2]; COUNT], block.depth.extent);
+        loop {
+            for (vector, sum) in sums.iter_mut().enumerate() {
+                let other = load(at[B], vector);
+                for (part, sum) in sum.iter_mut().enumerate().take(T::PARTS) {
+                    let share = if SPREAD { T::spread(at[A], part) } else { T::share(load(at[A], vector), part) };
+                    *sum = T::step(*sum, share, other, part);
+                }
+            }
+            left -= 1;
+            if left == 0 {
+                break;
+            }
+            at = stepped(at, block.depth.strides, 1);
+        }
+        for (vector, parts) in sums.into_iter().enumerate() {
+            let sum = T::join(parts, false);
+            let sum = if block.adds { T::add(load(c, vector), sum) } else { sum };
+            match first {
+                None => sum.store(c.add(vector * V::BYTES)),
+                Some(bytes) => sum.store_first::<T>(c, bytes),
+            }
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The loops that multiply one block.
+//!
+//! In the kernels of sums, the bits of an element depend on the kernel and the depth alone, never on its place in the
+//! block. So threads may cut the other loops as they like.
+
+mod dots;
+mod lanes;
+mod number;
+mod scalar;
+mod tiles;
+
+use std::marker::PhantomData;
+
+use number::{Lanes, Number, Truth};
+pub(super) use tiles::STRIP_BYTES;
+
+use crate::dtype::DType;
+use crate::isa::{AnyIsa, Isa, Vector, with_isa};
+use crate::nest::Loop;
+
+/// The places of the result and its factors among the operands.
+pub(super) const C: usize = 0;
+pub(super) const A: usize = 1;
+pub(super) const B: usize = 2;
+
+/// The addresses of the three operands at one index.
+pub(super) type Trio = [*mut u8; 3];
+
+#[inline(always)]
+pub(super) fn stepped(at: Trio, strides: [isize; 3], steps: usize) -> Trio {
+    let step = |operand: usize| at[operand].wrapping_offset(strides[operand].wrapping_mul(steps as isize));
+    [step(C), step(A), step(B)]
+}
+
+/// A closure can be marked `#[inline(always)]` only where it is an argument.
+#[inline(always)]
+fn closure<F>(closure: F) -> F {
+    closure
+}
+
+/// `C = Σ A B` over `depth`, at every index of the other loops. No extent is zero.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Block {
+    pub at: Trio,
+    pub columns: Loop<3>,
+    pub rows: Loop<3>,
+    pub repeats: Loop<3>,
+    pub depth: Loop<3>,
+    /// If B lies in panels, each as wide as a tile, the bytes from one to the next. The last has its full width too.
+    pub panel: Option<isize>,
+    /// If only C's lower triangle is wanted, how far below the diagonal the block starts. [`Kernel::Tiles`] then skips
+    /// tiles that lie wholly above it.
+    pub below_diagonal: Option<isize>,
+    /// Whether C's old value is added.
+    pub adds: bool,
+    /// Whether a single product keeps the sign of its zero, which a sum from zero loses.
+    pub keeps_sign: bool,
+    /// Whether A is conjugated. Only [`Kernel::Dots`] looks.
+    pub conjugates: bool,
+}
+
+impl Block {
+    #[inline(always)]
+    fn seed<T: Number>(&self) -> T {
+        if self.keeps_sign { T::negative_zero() } else { T::zeroed() }
+    }
+}
+
+/// Each demands the strides that it names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kernel {
+    /// Tiles of C stay in registers. The columns are contiguous in C and B, and have no stride in A; the rows have none in B.
+    Tiles,
+    /// One column in each lane. They are contiguous in C and B, and in A unless they have no stride there.
+    Lanes,
+    /// The depth is contiguous in A and B, and there is one column.
+    Dots,
+    /// An element at a time.
+    Scalar,
+    /// A cross product. The columns are C's one or three components, and the rows and the depth are A's and B's two or
+    /// three; each has a stride in that operand alone.
+    Cross,
+}
+
+/// The sizes that a plan needs to know.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Sizes {
+    /// The bytes in an element.
+    pub item: usize,
+    /// The elements in a vector.
+    pub vector: usize,
+    /// The registers that a vector of sums takes.
+    pub parts: usize,
+}
+
+impl Sizes {
+    pub fn tile_columns(self) -> usize {
+        tiles::VECTORS * self.vector
+    }
+
+    pub fn tile_rows(self) -> usize {
+        tiles::ROWS / self.parts
+    }
+}
+
+/// The kernels for one type and instruction set.
+pub(super) trait Kernels: Send + Sync {
+    fn sizes(&self) -> Sizes;
+
+    /// # Safety
+    /// The block has the strides that the kernel demands. Its elements of A and B are readable. Those of C are writable,
+    /// overlap neither each other nor the factors, and are readable if it adds.
+    unsafe fn run(&self, kernel: Kernel, block: &Block);
+}
+
+/// The type in which products of `dtype` are summed.
+pub(super) fn work_type(dtype: DType) -> DType {
+    match dtype {
+        DType::I8 | DType::U8 => DType::I16,
+        DType::F16 | DType::BF16 => DType::F32,
+        _ => dtype,
+    }
+}
+
+/// The kernels for the [work type](work_type) of `dtype`.
+pub(super) fn kernels(isa: AnyIsa, dtype: DType) -> Box<dyn Kernels> {
+    with_isa!(isa, |isa| match dtype {
+        DType::Bool => typed::<_, Truth>(isa),
+        DType::I8 | DType::U8 | DType::I16 | DType::U16 => typed::<_, u16>(isa),
+        DType::I32 | DType::U32 => typed::<_, u32>(isa),
+        DType::I64 | DType::U64 => typed::<_, u64>(isa),
+        DType::F16 | DType::BF16 | DType::F32 => typed::<_, f32>(isa),
+        DType::F64 => typed::<_, f64>(isa),
+        DType::Complex64 => typed::<_, [f32; 2]>(isa),
+        DType::Complex128 => typed::<_, [f64; 2]>(isa),
+    })
+}
+
+struct Typed<I, T>(I, PhantomData<fn(T)>);
+
+fn typed<I: Isa<Wide: Lanes>, T: Number>(isa: I) -> Box<dyn Kernels> {
+    Box::new(Typed::<I, T>(isa, PhantomData))
+}
+
+impl<I: Isa<Wide: Lanes>, T: Number> Kernels for Typed<I, T> {
+    fn sizes(&self) -> Sizes {
+        Sizes { item: size_of::<T>(), vector: I::Wide::BYTES / size_of::<T>(), parts: T::PARTS }
+    }
+
+    unsafe fn run(&self, kernel: Kernel, block: &Block) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match kernel {
+                Kernel::Tiles => tiles::run(self.0, self.sizes(), &const { tiles::table::<I, T>() }, block),
+                Kernel::Lanes if block.columns.strides[A] == 0 => lanes::run::<I, T, true>(self.0, block),
+                Kernel::Lanes => lanes::run::<I, T, false>(self.0, block),
+                Kernel::Dots => dots::run::<I, T>(self.0, block),
+                Kernel::Scalar => scalar::sums::<T>(block),
+                Kernel::Cross => scalar::crosses::<T>(block),
+            }
+        }
+    }
+}

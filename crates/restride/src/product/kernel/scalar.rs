@@ -1,0 +1,88 @@
+//! Kernels that take any strides, an element at a time.
+
+use super::number::Number;
+use super::{A, B, Block, C, Trio, stepped};
+
+/// # Safety
+/// `from` is readable.
+#[inline(always)]
+unsafe fn read<T: Number>(from: *mut u8) -> T {
+    // SAFETY: the caller's promise, and any bytes are a number.
+    unsafe { from.cast::<T>().read_unaligned() }
+}
+
+/// # Safety
+/// As for [`Kernels::run`](super::Kernels::run).
+pub(super) unsafe fn sums<T: Number>(block: &Block) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match block.depth.extent {
+            1 => sums_of::<T>(block, 1),
+            2 => sums_of::<T>(block, 2),
+            3 => sums_of::<T>(block, 3),
+            4 => sums_of::<T>(block, 4),
+            depth => sums_of::<T>(block, depth),
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn sums_of<T: Number>(block: &Block, depth: usize) {
+    let (block, seed) = (*block, block.seed::<T>());
+    for repeat in 0..block.repeats.extent {
+        for row in 0..block.rows.extent {
+            let mut at = stepped(stepped(block.at, block.repeats.strides, repeat), block.rows.strides, row);
+            for _ in 0..block.columns.extent {
+                // SAFETY: the caller's promise.
+                unsafe {
+                    let factors = (0..depth).map(|step| stepped(at, block.depth.strides, step));
+                    let sum = factors.fold(seed, |sum, at| sum.plus(read::<T>(at[A]).times(read(at[B]))));
+                    at[C].cast::<T>().write_unaligned(if block.adds { read::<T>(at[C]).plus(sum) } else { sum });
+                }
+                at = stepped(at, block.columns.strides, 1);
+            }
+        }
+    }
+}
+
+/// Each product is rounded before the subtraction, so a vector crossed with itself gives exactly zero.
+///
+/// # Safety
+/// As for [`Kernels::run`](super::Kernels::run).
+pub(super) unsafe fn crosses<T: Number>(block: &Block) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match (block.rows.extent, block.depth.extent) {
+            (3, 3) => crosses_of::<T, true, true>(block),
+            (3, _) => crosses_of::<T, true, false>(block),
+            (_, 3) => crosses_of::<T, false, true>(block),
+            _ => crosses_of::<T, false, false>(block),
+        }
+    }
+}
+
+/// A term with a missing third component is left out, so that an infinity does not meet a zero.
+#[inline(always)]
+unsafe fn crosses_of<T: Number, const A_HAS_Z: bool, const B_HAS_Z: bool>(block: &Block) {
+    let components = [block.columns.strides[C], block.rows.strides[A], block.depth.strides[B]];
+    let (mut at, repeats): (Trio, _) = (block.at, block.repeats);
+    for _ in 0..repeats.extent {
+        let [x, y, z] = [at, stepped(at, components, 1), stepped(at, components, 2)];
+        // SAFETY: the caller's promise; a third component is touched only where there is one.
+        unsafe {
+            let write = |at: Trio, value: T| at[C].cast::<T>().write_unaligned(value);
+            let [ax, ay, bx, by] = [read::<T>(x[A]), read(y[A]), read(x[B]), read(y[B])];
+            let (az, bz) = (A_HAS_Z.then(|| read::<T>(z[A])), B_HAS_Z.then(|| read::<T>(z[B])));
+            let difference = |first: Option<T>, second: Option<T>| match second {
+                Some(second) => first.unwrap_or(T::negative_zero()).minus(second),
+                None => first.unwrap_or(T::zeroed()),
+            };
+            if A_HAS_Z || B_HAS_Z {
+                write(x, difference(bz.map(|bz| ay.times(bz)), az.map(|az| az.times(by))));
+                write(y, difference(az.map(|az| az.times(bx)), bz.map(|bz| ax.times(bz))));
+            }
+            write(if A_HAS_Z || B_HAS_Z { z } else { x }, ax.times(by).minus(ay.times(bx)));
+        }
+        at = stepped(at, repeats.strides, 1);
+    }
+}

@@ -1,0 +1,133 @@
+//! Estimates of a cut's time, in cycles. They affect speed, and which order a sum is taken in.
+//!
+//! The figures were measured on AMD Zen 3.
+
+use super::cut::{COLUMNS, Cut, DEPTH, ROWS};
+use super::stage::STAGE_ORDER;
+use crate::isa::LINE;
+use crate::product::kernel::{A, B, C, Kernel, STRIP_BYTES};
+
+/// What stays in the second-level cache, and in the third.
+pub(super) const NEAR_BYTES: usize = 320 << 10;
+pub(super) const FAR_BYTES: usize = 6 << 20;
+/// Rows that span more than this, each in a line of its own, are more than the first-level cache and its prefetcher hold.
+const SPAN_BYTES: usize = 24 << 10;
+
+const PER_BLOCK: f64 = 300.0;
+const PER_CALL: f64 = 40.0;
+const PER_COPY: f64 = 600.0;
+
+impl Cut {
+    pub fn cycles(&self) -> f64 {
+        let share = |index: usize| self.problem.loops[index].extent as f64 / self.block[index] as f64;
+        let blocks: f64 = (0..self.block.len()).map(share).product();
+        let in_kernel = if matches!(self.kernel, Kernel::Tiles | Kernel::Cross) { 1 } else { 2 };
+        let (mut repeats, mut calls) = (1.0, 1.0);
+        for (place, index) in self.repeats().enumerate() {
+            repeats *= self.block[index] as f64;
+            calls *= if place < in_kernel { 1.0 } else { self.block[index] as f64 };
+        }
+        let stages = [C, A, B].map(|operand| self.stage_bytes(operand));
+        let is_far = stages.iter().fold(0usize, |sum, &bytes| sum.saturating_add(bytes)) > NEAR_BYTES;
+        let traffic = |operand: usize| {
+            let visits = match self.orders[operand].iter().all(|&index| self.is_whole(index)) {
+                true if operand != C => 1.0,
+                _ if operand == C && self.staged[C] => self.orders[C].iter().map(|&index| share(index)).product(),
+                _ => blocks,
+            };
+            let reads = if stages[operand] > NEAR_BYTES / 2 && is_far { 0.03 * stages[operand] as f64 } else { 0.0 };
+            visits * (self.fetching(operand) + self.copying(operand, stages[operand])) + blocks * reads
+        };
+        blocks * (PER_BLOCK + calls * PER_CALL + repeats * self.computing()) + traffic(C) + traffic(A) + traffic(B)
+    }
+
+    /// For one of a block's repeats.
+    fn computing(&self) -> f64 {
+        let [columns, rows, depth] = [COLUMNS, ROWS, DEPTH].map(|chain| self.extent(self.chain(chain)));
+        let (sizes, parts) = (self.sizes, self.sizes.parts as f64);
+        let (vectors, steps) = (columns.div_ceil(sizes.vector), depth as f64);
+        let ragged = if columns.is_multiple_of(sizes.vector) { 0.0 } else { 3.0 };
+        // Short sums overlap, while long ones wait for each step.
+        let latency = if depth > 12 { 4.0 } else { 1.5 };
+        match self.kernel {
+            Kernel::Tiles => {
+                let sweeps = rows.div_ceil(sizes.tile_rows()) as f64;
+                let (tiles, sums) =
+                    (sweeps * columns.div_ceil(sizes.tile_columns()) as f64, rows as f64 * vectors as f64);
+                let crowded = [(A, 1.5), (B, 3.0)].into_iter().filter(|&(operand, _)| self.is_scattered(operand));
+                let step =
+                    (sums * parts / 2.0).max(tiles * latency) + tiles * crowded.map(|(_, wait)| wait).sum::<f64>();
+                let strips = (columns as f64 * steps * sizes.item as f64 / STRIP_BYTES as f64).max(1.0);
+                steps * (step + strips * sweeps) + tiles * 8.0 + sums * parts + rows as f64 * ragged + sweeps * 15.0
+            }
+            Kernel::Lanes => {
+                let groups = (vectors / 4 + vectors % 4) as f64;
+                steps * (vectors as f64 * parts * 0.75).max(groups * latency) + vectors as f64 + ragged + 4.0
+            }
+            Kernel::Dots => depth.div_ceil(sizes.vector) as f64 * parts + 6.0 + sizes.vector as f64,
+            Kernel::Scalar => columns as f64 * (steps * (0.75 * latency).max(parts * parts) + 1.0) + 4.0,
+            Kernel::Cross => 6.0 * parts * parts,
+        }
+    }
+
+    /// Whether the kernel's steps along the depth jump through an operand that is used where it lies.
+    fn is_scattered(&self, operand: usize) -> bool {
+        let depth = self.chain(DEPTH);
+        let stride = depth.first().map_or(0, |&index| self.problem.loops[index].strides[operand].unsigned_abs());
+        let steps = self.extent(depth);
+        !self.staged[operand] && stride > 2 * LINE && steps > 8 && stride.saturating_mul(steps) > SPAN_BYTES
+    }
+
+    /// The bytes of an operand that a block goes through in one piece.
+    fn run(&self, operand: usize) -> usize {
+        let chains = [COLUMNS, ROWS, DEPTH].map(|chain| self.chain(chain));
+        let is_chained = |index: &usize| chains.iter().any(|chain| chain.contains(index));
+        let (order, mut run) = (&self.orders[operand], self.problem.sides[operand].size());
+        for (place, index) in order.iter().enumerate() {
+            let stride = self.problem.loops[*index].strides[operand].unsigned_abs();
+            let comes_in_order =
+                || is_chained(index) || !order[place..].iter().any(|at| self.block[*at] > 1 && is_chained(at));
+            if stride > run + LINE || !(self.staged[operand] || run >= 2 * LINE || comes_in_order()) {
+                break;
+            }
+            run = run.max(stride.saturating_mul(self.block[*index]));
+            if !self.is_whole(*index) {
+                break;
+            }
+        }
+        if self.is_scattered(operand) { run.min(LINE) } else { run }
+    }
+
+    /// For bringing one block of an operand from wherever an array of its size lies.
+    fn fetching(&self, operand: usize) -> f64 {
+        let size = self.problem.sides[operand].size();
+        let (per_byte, per_run) = match self.problem.elements(operand).saturating_mul(size) {
+            ..=SPAN_BYTES => (0.0, 0.0),
+            ..=NEAR_BYTES => (0.02, 1.0),
+            ..=FAR_BYTES => (0.04, 8.0),
+            _ => (0.16, 50.0),
+        };
+        let bytes = self.extent(&self.orders[operand]) as f64 * size as f64;
+        // The kernel goes on computing while it waits, and a copy does not.
+        let exposed = if self.staged[operand] { 1.0 } else { 0.7 };
+        exposed * bytes * (per_byte + per_run / self.run(operand) as f64)
+    }
+
+    /// For filling or emptying a stage of so many bytes.
+    fn copying(&self, operand: usize, bytes: usize) -> f64 {
+        if !self.staged[operand] {
+            return 0.0;
+        }
+        let side = self.problem.sides[operand];
+        let chain = STAGE_ORDER.into_iter().find(|&chain| self.varies_along(operand, chain));
+        let lead = chain.and_then(|chain| self.chain(chain).first());
+        let elements = bytes as f64 / self.sizes.item as f64;
+        let moving = match lead {
+            Some(&index) if self.problem.loops[index].strides[operand] == side.size() as isize => {
+                0.03 * bytes as f64 + 3.0 * elements / self.block[index] as f64
+            }
+            _ => 0.08 * bytes as f64 + 0.2 * elements,
+        };
+        PER_COPY + moving + if side.is_workable(self.problem.work()) { 0.0 } else { 0.3 * elements }
+    }
+}

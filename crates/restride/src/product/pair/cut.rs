@@ -1,0 +1,192 @@
+//! How a product is cut into blocks, and which of a block's loops become which of the kernel's.
+//!
+//! A kernel has one loop of columns, one of rows and one of depth. Each is a *chain* of the product's loops. An operand that
+//! is used where it lies binds a chain to loops that follow each other in its memory; a staged one takes any. The block's
+//! other loops are *repeats*.
+
+use smallvec::SmallVec;
+
+use super::problem::Problem;
+use crate::layout::PerAxis;
+use crate::nest::Loop;
+use crate::product::kernel::{A, B, C, Kernel, Sizes};
+
+/// The places of the chains.
+pub(super) const COLUMNS: usize = 0;
+pub(super) const ROWS: usize = 1;
+pub(super) const DEPTH: usize = 2;
+
+/// Indices into the product's loops, the innermost first.
+pub(super) type Chain = SmallVec<[usize; 8]>;
+
+#[derive(Debug, Clone)]
+pub(super) struct Cut {
+    pub problem: Problem,
+    pub kernel: Kernel,
+    pub sizes: Sizes,
+    /// Which operands are copied to scratch, a block at a time.
+    pub staged: [bool; 3],
+    /// A block's extent along each loop.
+    pub block: PerAxis<usize>,
+    /// The loops that each chain takes as the block grows.
+    pub wishes: [Chain; 3],
+    bound: [bool; 3],
+    /// Each operand's loops, from fastest to slowest in memory.
+    pub orders: [Chain; 3],
+    /// The loops that are not summed over, likewise in the largest operand.
+    pub kept: Chain,
+}
+
+impl Cut {
+    /// The smallest blocks, if the kernel can take the operands that are not staged.
+    pub fn new(problem: &Problem, kernel: Kernel, sizes: Sizes, staged: [bool; 3]) -> Option<Self> {
+        let (loops, work) = (&problem.loops, problem.work());
+        let takes_as_it_is = |operand: usize| {
+            let side = problem.sides[operand];
+            side.is_workable(work) && (!side.conjugate || (kernel, operand) == (Kernel::Dots, A))
+        };
+        let direct = || (0..3).filter(|&operand| !staged[operand]);
+        if !direct().all(takes_as_it_is) {
+            return None;
+        }
+        let mut by_size = [C, B, A];
+        by_size.sort_by_key(|&operand| std::cmp::Reverse(problem.elements(operand)));
+        let sorted = |mut chain: Chain, operands: &[usize]| {
+            // A loop without a stride in an operand comes last there.
+            let key =
+                |index: usize| operands.iter().map(move |&at| loops[index].strides[at].unsigned_abs().wrapping_sub(1));
+            chain.sort_by(|&one, &other| key(one).cmp(key(other)));
+            chain
+        };
+        let those =
+            |wanted: &dyn Fn([isize; 3]) -> bool| (0..loops.len()).filter(|&at| wanted(loops[at].strides)).collect();
+        let mut cut = Self {
+            problem: problem.clone(),
+            kernel,
+            sizes,
+            staged,
+            block: PerAxis::from_elem(1, loops.len()),
+            wishes: Default::default(),
+            bound: [false; 3],
+            orders: [C, A, B].map(|operand| sorted(those(&|strides| strides[operand] != 0), &[operand])),
+            kept: sorted(those(&|strides| strides[C] != 0), &by_size),
+        };
+        if kernel == Kernel::Cross {
+            let first = loops.len() - 3;
+            for (chain, index) in (first..loops.len()).enumerate() {
+                (cut.block[index], cut.wishes[chain]) = (loops[index].extent, Chain::from_slice(&[index]));
+            }
+            return Some(cut);
+        }
+        let item = sizes.item as isize;
+        for chain in [COLUMNS, ROWS, DEPTH] {
+            let candidates = sorted(those(&|strides| can_join(kernel, chain, strides)), &by_size);
+            let is_vector = cut.vector_chain() == Some(chain);
+            let can_lead = |&index: &usize| {
+                let suits = |operand: usize| match loops[index].strides[operand] {
+                    0 => !cut.needs_contiguous(operand),
+                    stride => stride == item,
+                };
+                !is_vector || direct().all(suits)
+            };
+            let Some(lead) = candidates.iter().copied().find(can_lead) else {
+                if is_vector {
+                    return None;
+                }
+                continue;
+            };
+            let follows = |inner: &Loop<3>, outer: &Loop<3>| {
+                direct().all(|at| inner.strides[at].checked_mul(inner.extent as isize) == Some(outer.strides[at]))
+            };
+            cut.bound[chain] = direct().any(|operand| candidates.iter().any(|&at| loops[at].strides[operand] != 0));
+            let mut wish = Chain::from_slice(&[lead]);
+            while let Some(&next) =
+                candidates.iter().find(|&at| !wish.contains(at) && follows(&loops[wish[wish.len() - 1]], &loops[*at]))
+            {
+                wish.push(next);
+            }
+            cut.wishes[chain] = wish;
+            cut.block[lead] = cut.granule(lead).min(loops[lead].extent);
+        }
+        Some(cut)
+    }
+
+    /// The chain along which the kernel's vectors lie.
+    pub fn vector_chain(&self) -> Option<usize> {
+        match self.kernel {
+            Kernel::Tiles | Kernel::Lanes => Some(COLUMNS),
+            Kernel::Dots => Some(DEPTH),
+            Kernel::Scalar | Kernel::Cross => None,
+        }
+    }
+
+    /// Whether the kernel wants an operand contiguous along the vector chain, even if it is the same all along.
+    pub fn needs_contiguous(&self, operand: usize) -> bool {
+        self.vector_chain().is_some_and(|chain| if chain == DEPTH { operand != C } else { operand != A })
+    }
+
+    /// A block that cuts a loop takes a multiple of this.
+    pub fn granule(&self, index: usize) -> usize {
+        match (self.kernel, self.wishes.iter().position(|wish| wish.first() == Some(&index))) {
+            (Kernel::Tiles, Some(COLUMNS)) => self.sizes.tile_columns(),
+            (Kernel::Tiles, Some(ROWS)) => self.sizes.tile_rows(),
+            (Kernel::Lanes, Some(COLUMNS)) | (Kernel::Dots, Some(DEPTH)) => 4 * self.sizes.vector,
+            _ => 1,
+        }
+    }
+
+    pub fn is_whole(&self, index: usize) -> bool {
+        self.block[index] == self.problem.loops[index].extent
+    }
+
+    /// The loops that a chain has with this block.
+    pub fn chain(&self, chain: usize) -> &[usize] {
+        let wish = &self.wishes[chain];
+        match wish.iter().position(|&index| !self.is_whole(index)) {
+            Some(last) if self.bound[chain] => &wish[..=last],
+            _ => wish,
+        }
+    }
+
+    /// The product of some loops' extents in the block.
+    pub fn extent(&self, loops: &[usize]) -> usize {
+        loops.iter().map(|&index| self.block[index]).product()
+    }
+
+    /// The block's loops outside the chains, the innermost first.
+    pub fn repeats(&self) -> impl Iterator<Item = usize> {
+        let (columns, rows) = (self.chain(COLUMNS), self.chain(ROWS));
+        self.kept
+            .iter()
+            .copied()
+            .filter(move |index| self.block[*index] > 1 && !columns.contains(index) && !rows.contains(index))
+    }
+
+    /// Whether an operand's stage has a chain.
+    pub fn varies_along(&self, operand: usize, chain: usize) -> bool {
+        let varies = |&index: &usize| self.block[index] > 1 && self.problem.loops[index].strides[operand] != 0;
+        self.chain(chain).iter().any(varies) || (self.vector_chain() == Some(chain) && self.needs_contiguous(operand))
+    }
+
+    /// How many blocks there are along the loops that are summed over, or along the others.
+    pub fn count(&self, summed: bool) -> usize {
+        let loops = self.problem.loops.iter().zip(&self.block).filter(|(each, _)| (each.strides[C] == 0) == summed);
+        loops.map(|(each, &block)| each.extent.div_ceil(block)).product()
+    }
+
+    /// Cuts a loop into so many blocks or fewer, as evenly as its granule allows.
+    pub fn split(&mut self, index: usize, pieces: usize) {
+        let extent = self.problem.loops[index].extent;
+        self.block[index] = extent.div_ceil(pieces).next_multiple_of(self.granule(index)).min(extent);
+    }
+}
+
+fn can_join(kernel: Kernel, chain: usize, strides: [isize; 3]) -> bool {
+    match (kernel, chain) {
+        (_, DEPTH) => strides[C] == 0,
+        (Kernel::Tiles, COLUMNS) => strides[C] != 0 && strides[A] == 0,
+        (Kernel::Tiles, _) => strides[C] != 0 && strides[A] != 0 && strides[B] == 0,
+        (Kernel::Lanes | Kernel::Scalar, COLUMNS) => strides[C] != 0,
+        _ => false,
+    }
+}

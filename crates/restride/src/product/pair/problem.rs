@@ -1,0 +1,171 @@
+//! A product of two operands, as loops and element types.
+
+use smallvec::SmallVec;
+
+use crate::copy::convert::Recipe;
+use crate::dtype::{ByteOrder, DType, Encoding};
+use crate::layout::Region;
+use crate::nest::{Loop, Nest};
+use crate::product::kernel::{A, B, C, Trio, stepped, work_type};
+
+pub(in crate::product) type Loops = SmallVec<[Loop<3>; 8]>;
+
+/// The smallest symmetric result for which mirroring costs less than it saves.
+const LEAST_MIRRORED: usize = 48;
+
+/// How an operand's elements relate to those that the kernels take.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::product) struct Side {
+    pub encoding: Encoding,
+    /// They are cast to this type on their way in or out.
+    pub via: DType,
+    pub conjugate: bool,
+}
+
+impl Side {
+    pub fn new(encoding: Encoding, via: DType) -> Self {
+        Self { encoding, via, conjugate: false }
+    }
+
+    /// For an intermediate of a product in `dtype`, which is never rounded to that.
+    pub fn working(dtype: DType) -> Self {
+        Self::new(Encoding::new(work_type(dtype), ByteOrder::NATIVE), work_type(dtype))
+    }
+
+    pub fn size(self) -> usize {
+        self.encoding.dtype.size()
+    }
+
+    pub fn to(self, work: Encoding) -> Recipe {
+        Recipe::through(self.encoding, self.via, self.conjugate, work)
+    }
+
+    pub fn from(self, work: Encoding) -> Recipe {
+        Recipe::through(work, self.via, false, self.encoding)
+    }
+
+    /// Whether a kernel can take the elements as they are, but for a conjugate.
+    pub fn is_workable(self, work: Encoding) -> bool {
+        (self.encoding, self.via) == (work, work.dtype) || Self { conjugate: false, ..self }.to(work).is_a_move()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::product) enum Form {
+    Sum,
+    /// Single products, whose zeros keep their signs.
+    Plain,
+    /// A sum that is `a @ a.T`, with one loop of rows and one of columns.
+    Symmetric,
+    /// The last three loops are the components of C, A and B.
+    Cross,
+}
+
+/// Everything that a plan depends on. A loop without a stride in C is summed over.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(in crate::product) struct Problem {
+    pub loops: Loops,
+    pub sides: [Side; 3],
+    pub form: Form,
+    /// Whether C's old value is added.
+    pub adds: bool,
+}
+
+/// A product as a batch of matrix products.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Extents {
+    pub batch: usize,
+    pub rows: usize,
+    pub columns: usize,
+    pub depth: usize,
+}
+
+impl Extents {
+    pub fn narrower(self) -> usize {
+        self.rows.min(self.columns)
+    }
+
+    pub fn results(self) -> usize {
+        self.batch * self.rows * self.columns
+    }
+}
+
+impl Problem {
+    /// The elements that the kernels take.
+    pub fn work(&self) -> Encoding {
+        Side::working(self.sides[C].via).encoding
+    }
+
+    /// The same with the fewest loops, those that are summed over last, and where it starts. No extent is zero.
+    pub(super) fn reduced(&self, at: Trio) -> (Self, Trio) {
+        let (loops, components) = self.loops.split_at(self.loops.len() - if self.form == Form::Cross { 3 } else { 0 });
+        let kept = Nest::reduced(loops.iter().copied().filter(|each| each.strides[C] != 0));
+        let summed = loops.iter().filter(|each| each.strides[C] == 0);
+        // A nest is sorted by its first operand, which should be the larger factor.
+        let size = |operand: usize| self.elements(operand);
+        let larger = if size(B) > size(A) { B } else { A };
+        let exchange = |mut strides: [isize; 3]| {
+            strides.swap(C, larger);
+            strides
+        };
+        let summed = Nest::reduced(summed.map(|each| Loop { strides: exchange(each.strides), ..*each }));
+        let at = stepped(stepped(at, kept.start, 1), exchange(summed.start), 1);
+        let summed = summed.loops.iter().map(|each| Loop { strides: exchange(each.strides), ..*each });
+        let loops = kept.loops.iter().copied().chain(summed).chain(components.iter().copied()).collect();
+        let mut reduced = Self { loops, ..*self };
+        if reduced.form == Form::Sum && at[A] == at[B] && reduced.is_symmetric() {
+            reduced.form = Form::Symmetric;
+        }
+        (reduced, at)
+    }
+
+    fn is_symmetric(&self) -> bool {
+        let mut uneven = self.loops.iter().filter(|each| each.strides[A] != each.strides[B]);
+        let (Some(one), Some(other), None) = (uneven.next(), uneven.next(), uneven.next()) else { return false };
+        let is_kept_from_one_factor = |each: &Loop<3>| each.strides[C] != 0 && each.strides[A..].contains(&0);
+        !self.adds
+            && self.sides[A] == self.sides[B]
+            && [one, other].into_iter().all(is_kept_from_one_factor)
+            && (one.extent, one.strides[A], one.strides[B]) == (other.extent, other.strides[B], other.strides[A])
+            && one.extent >= LEAST_MIRRORED
+            && self.loops.iter().all(|each| each.strides[A..] != [0, 0])
+            && self.extents().depth >= 8
+    }
+
+    /// How many of an operand's elements take part.
+    pub fn elements(&self, operand: usize) -> usize {
+        self.loops.iter().filter(|each| each.strides[operand] != 0).map(|each| each.extent).product()
+    }
+
+    /// An operand along the loops that are not summed over.
+    pub(super) fn region(&self, operand: usize, origin: *mut u8) -> Region {
+        let (shape, strides) = self
+            .loops
+            .iter()
+            .filter(|each| each.strides[C] != 0)
+            .map(|each| (each.extent, each.strides[operand]))
+            .unzip();
+        Region { origin, item_size: self.sides[operand].size(), shape, strides }
+    }
+
+    pub(super) fn extents(&self) -> Extents {
+        let mut extents = Extents { batch: 1, rows: 1, columns: 1, depth: 1 };
+        for each in &self.loops {
+            *match each.strides {
+                [0, _, _] => &mut extents.depth,
+                [_, 0, _] => &mut extents.columns,
+                [_, _, 0] => &mut extents.rows,
+                _ => &mut extents.batch,
+            } *= each.extent;
+        }
+        extents
+    }
+
+    /// The same product with its factors exchanged.
+    pub(super) fn swapped(&self) -> Self {
+        let mut swapped = self.clone();
+        swapped.sides.swap(A, B);
+        swapped.loops.iter_mut().for_each(|each| each.strides.swap(A, B));
+        swapped
+    }
+}

@@ -1,0 +1,59 @@
+//! The ways to carry out a product. Of those that suit it, the one with the lowest estimate is taken.
+
+use super::problem::{Extents, Form};
+use crate::product::kernel::Kernel;
+
+pub(super) struct Route {
+    pub name: &'static str,
+    pub suits: fn(Form, Extents) -> bool,
+    pub kernel: Kernel,
+}
+
+/// The largest side of a tiny matrix.
+const TINY: usize = 16;
+
+/// A batch that one factor does not vary with has no stride there, so it counts as rows or columns: it is folded into one
+/// matrix product.
+pub(super) static ROUTES: [Route; 9] = [
+    Route { name: "cross products", suits: |form, _| form == Form::Cross, kernel: Kernel::Cross },
+    Route { name: "half of a symmetric product", suits: |form, _| form == Form::Symmetric, kernel: Kernel::Tiles },
+    Route {
+        name: "tiny matrices",
+        suits: |form, of| is_matrix_product(form, of) && of.rows.max(of.columns).max(of.depth) <= TINY,
+        kernel: Kernel::Tiles,
+    },
+    Route {
+        name: "GEMM",
+        suits: |form, of| is_matrix_product(form, of) && of.rows.max(of.columns).max(of.depth) > TINY,
+        kernel: Kernel::Tiles,
+    },
+    Route { name: "multiply", suits: |form, of| is_general(form) && of.depth == 1, kernel: Kernel::Lanes },
+    Route {
+        name: "dot products",
+        suits: |form, of| form == Form::Sum && of.depth > 1 && of.narrower() <= 4,
+        kernel: Kernel::Dots,
+    },
+    Route {
+        name: "matrix-vector by rows",
+        suits: |form, of| form == Form::Sum && of.depth > 1 && of.narrower() == 1,
+        kernel: Kernel::Lanes,
+    },
+    Route {
+        name: "one matrix in each lane",
+        suits: |form, of| is_matrix_product(form, of) && of.batch > 1 && of.narrower() <= TINY,
+        kernel: Kernel::Lanes,
+    },
+    Route {
+        name: "plain loops",
+        suits: |form, of| is_general(form) && (of.narrower() <= 2 || of.results() <= TINY),
+        kernel: Kernel::Scalar,
+    },
+];
+
+fn is_general(form: Form) -> bool {
+    matches!(form, Form::Sum | Form::Plain)
+}
+
+fn is_matrix_product(form: Form, of: Extents) -> bool {
+    form == Form::Sum && of.depth > 1 && of.narrower() > 1
+}

@@ -41,7 +41,7 @@ unsafe fn rows<V: Lanes, T: Number, const COUNT: usize>(block: &Block, first: Tr
         let mut take = closure(
             #[inline(always)]
             |parity: usize, done: usize, bytes: Option<usize>| {
-                for (row, sums) in sums.iter_mut().enumerate() {
+                for row in 0..COUNT {
                     let at = stepped(first, block.rows.strides, row);
                     let (a, b) = match bytes {
                         None => (V::load(at[A].add(done)), V::load(at[B].add(done))),
@@ -49,7 +49,8 @@ unsafe fn rows<V: Lanes, T: Number, const COUNT: usize>(block: &Block, first: Tr
                             (V::load_first::<T>(at[A].add(done), bytes), V::load_first::<T>(at[B].add(done), bytes))
                         }
                     };
-                    for (part, sum) in sums[parity].iter_mut().enumerate().take(T::PARTS) {
+                    for part in 0..T::PARTS {
+let sum = &mut sums[row][parity][part];
                         *sum = T::step(*sum, T::share(a, part), b, part);
                     }
                 }
@@ -68,7 +69,8 @@ unsafe fn rows<V: Lanes, T: Number, const COUNT: usize>(block: &Block, first: Tr
         if done < row_bytes {
             take(1, done, Some(row_bytes - done));
         }
-        for (row, [even, odd]) in sums.into_iter().enumerate() {
+        for row in 0..COUNT {
+let [even, odd] = sums[row];
             let sum: T = total(T::add(T::join(even, block.conjugates), T::join(odd, block.conjugates)));
             let to = stepped(first, block.rows.strides, row)[C].cast::<T>();
             to.write_unaligned(if block.adds { to.read_unaligned().plus(sum) } else { sum });

@@ -61,11 +61,11 @@ unsafe fn group<V: Lanes, T: Number, const SPREAD: bool, const COUNT: usize>(
         );
         let (c, mut sums, mut left) = (at[C], [[seed; 2]; COUNT], block.depth.extent);
         loop {
-            for (vector, sum) in sums.iter_mut().enumerate() {
+            for vector in 0..COUNT {
                 let other = load(at[B], vector);
-                for (part, sum) in sum.iter_mut().enumerate().take(T::PARTS) {
+                for part in 0..T::PARTS {
                     let share = if SPREAD { T::spread(at[A], part) } else { T::share(load(at[A], vector), part) };
-                    *sum = T::step(*sum, share, other, part);
+                    sums[vector][part] = T::step(sums[vector][part], share, other, part);
                 }
             }
             left -= 1;
@@ -74,8 +74,8 @@ unsafe fn group<V: Lanes, T: Number, const SPREAD: bool, const COUNT: usize>(
             }
             at = stepped(at, block.depth.strides, 1);
         }
-        for (vector, parts) in sums.into_iter().enumerate() {
-            let sum = T::join(parts, false);
+        for vector in 0..COUNT {
+            let sum = T::join(sums[vector], false);
             let sum = if block.adds { T::add(load(c, vector), sum) } else { sum };
             match first {
                 None => sum.store(c.add(vector * V::BYTES)),

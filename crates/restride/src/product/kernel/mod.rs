@@ -3,6 +3,9 @@
 //! In the kernels of sums, the bits of an element depend on the kernel and the depth alone, never on its place in the
 //! block. So threads may cut the other loops as they like.
 
+// An iterator adaptor that is not inlined keeps the sums out of registers, which is many times slower.
+#![allow(clippy::needless_range_loop)]
+
 mod dots;
 mod lanes;
 mod number;

@@ -139,7 +139,6 @@ unsafe fn sweep<I: Isa<Wide: Lanes>, T: Number, const HEIGHT: usize, const WIDTH
         move || {
             let (down, depth, adds, bytes) = (block.rows.strides, block.depth, block.adds, I::Wide::BYTES);
             let Sweep { mut at, count, step, edge: [read, kept], mut ahead } = *sweep;
-            let is_whole = |vector: usize| WHOLE || vector + 1 < WIDTH;
             for _ in 0..count {
                 let [c, mut a, mut b] = at;
                 // SAFETY: the caller's promise; `edge` keeps the last vector within the columns, or within B's panel.
@@ -149,23 +148,25 @@ unsafe fn sweep<I: Isa<Wide: Lanes>, T: Number, const HEIGHT: usize, const WIDTH
                             isa.prefetch(c.offset(row * down[C]).add(WIDTH * bytes - 1));
                         }
                     }
-                    let mut sums = [[[repeated::<I::Wide, T>(T::zeroed()); 2]; WIDTH]; HEIGHT];
+                    let zero = repeated::<I::Wide, u8>(0);
+let mut sums = [[[zero; 2]; WIDTH]; HEIGHT];
                     let mut coming = ahead.from;
                     let mut advance = closure(
                         #[inline(always)]
                         || {
-                            let others: [I::Wide; WIDTH] = std::array::from_fn(
-                                #[inline(always)]
-                                |vector| match is_whole(vector) {
+                            let mut others = [zero; WIDTH];
+                            for vector in 0..WIDTH {
+                                others[vector] = match WHOLE || vector + 1 < WIDTH {
                                     true => Vector::load(b.add(vector * bytes)),
                                     false => Partial::load_first::<T>(b.add(vector * bytes), read),
-                                },
-                            );
-                            for (row, sums) in sums.iter_mut().enumerate() {
+                                };
+                            }
+                            for row in 0..HEIGHT {
                                 for part in 0..T::PARTS {
                                     let share = T::spread(a.offset(row as isize * down[A]), part);
-                                    for (sum, other) in sums.iter_mut().zip(others) {
-                                        sum[part] = T::step(sum[part], share, other, part);
+                                    for vector in 0..WIDTH {
+                                        let sum = &mut sums[row][vector][part];
+                                        *sum = T::step(*sum, share, others[vector], part);
                                     }
                                 }
                             }
@@ -183,11 +184,11 @@ unsafe fn sweep<I: Isa<Wide: Lanes>, T: Number, const HEIGHT: usize, const WIDTH
                     for _ in 0..left {
                         advance();
                     }
-                    for (row, sums) in sums.into_iter().enumerate() {
-                        for (vector, parts) in sums.into_iter().enumerate() {
+                    for row in 0..HEIGHT {
+                        for vector in 0..WIDTH {
                             let (to, sum) =
-                                (c.offset(row as isize * down[C]).add(vector * bytes), T::join(parts, false));
-                            match (is_whole(vector), adds) {
+                                (c.offset(row as isize * down[C]).add(vector * bytes), T::join(sums[row][vector], false));
+                            match (WHOLE || vector + 1 < WIDTH, adds) {
                                 (true, false) => sum.store(to),
                                 (true, true) => T::add(Vector::load(to), sum).store(to),
                                 (false, false) => sum.store_first::<T>(to, kept),

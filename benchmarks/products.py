@@ -44,14 +44,16 @@ def contenders(case: Case) -> dict[str, Call]:
     operands = [operands[0], operands[0].mT] if len(operands) == 1 else operands
     operands = [each.mT if place in case.get("turned", []) else each for place, each in enumerate(operands)]
     options = {"out": rs.matmul(*operands)} if name == "matmul" else {}
-    return {key: partial(getattr(module, name), *operands, **options) for key, module in [("restride", rs), ("NumPy", np)]}
+    return {
+        key: partial(getattr(module, name), *operands, **options) for key, module in [("restride", rs), ("NumPy", np)]
+    }
 
 
 def check(calls: dict[str, Call], case: Case) -> None:
     wanted = np.array(calls["NumPy"]())
     for call in calls.values():
         found = np.asarray(call())
-        tolerance = 0 if wanted.dtype.kind in "biu" else 100 * np.finfo(wanted.dtype).eps * np.abs(wanted).max()
+        tolerance = 0 if wanted.dtype.kind in "biu" else np.finfo(wanted.dtype).eps ** 0.5 * np.abs(wanted).max()
         assert np.abs(found - wanted).max() <= tolerance, case
         found[...] = 0
 
@@ -78,7 +80,9 @@ def main() -> None:
     pytblis.set_num_threads(options.threads)
     threadpool_limits(options.threads, "blas")
     setting = f"threads: {options.threads}; 'copy' is the faster peer"
-    run_cases(options, setting, ["restride", *PEERS], partial(measure, threads=options.threads, repeats=options.repeats))
+    run_cases(
+        options, setting, ["restride", *PEERS], partial(measure, threads=options.threads, repeats=options.repeats)
+    )
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 import os
 from collections.abc import Mapping, Sequence
+from types import EllipsisType
 from typing import Any, Literal, NoReturn, Protocol, SupportsIndex, TypeAlias, TypeVar, final, overload
 
 import numpy as np
@@ -19,10 +20,16 @@ __all__ = [
     "__version__",
     "available",
     "copyto",
+    "cross",
     "describe_file",
+    "dot",
+    "einsum",
     "get_num_threads",
     "host_array",
+    "inner",
     "innermost_axes",
+    "kron",
+    "matmul",
     "open",
     "pack",
     "permute",
@@ -31,7 +38,10 @@ __all__ = [
     "set_num_threads",
     "shared_array",
     "shifted",
+    "tensordot",
     "unpack",
+    "vdot",
+    "vecdot",
 ]
 
 class _Tensor(Protocol):
@@ -41,6 +51,9 @@ _Axes: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | NDArray[np.integer[
 _Order: TypeAlias = Literal["C", "F", "c", "f"]
 _Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 _Op: TypeAlias = Literal["sum", "product", "prod", "min", "max", "and", "or", "xor"]
+_Factor: TypeAlias = ArrayLike | _Tensor
+_ProductOrder: TypeAlias = Literal["C", "F", "A", "K", "c", "f", "a", "k"] | None
+_ProductOut: TypeAlias = _Tensor | tuple[_Tensor | None] | EllipsisType | None
 _Sources: TypeAlias = Sequence[ArrayLike | _Tensor] | NDArray[Any]
 _Destinations: TypeAlias = Sequence[_Tensor] | NDArray[Any]
 _Buffers = TypeVar("_Buffers", bound=_Destinations)
@@ -234,3 +247,55 @@ class BoxTransform:
     def run(
         self, forward: bool, boxes: Boxes, padded: _Block, out_boxes: Boxes, out: _Block, overwrite: bool
     ) -> None: ...
+
+def matmul(
+    x1: _Factor,
+    x2: _Factor,
+    /,
+    out: _ProductOut = None,
+    *,
+    axes: list[Any] | None = None,
+    casting: _Casting = "same_kind",
+    order: _ProductOrder = "K",
+    dtype: DTypeLike | None = None,
+    subok: bool = True,
+) -> Any: ...
+def vecdot(
+    x1: _Factor,
+    x2: _Factor,
+    /,
+    out: _ProductOut = None,
+    *,
+    axes: list[Any] | None = None,
+    axis: SupportsIndex | None = None,
+    keepdims: bool = False,
+    casting: _Casting = "same_kind",
+    order: _ProductOrder = "K",
+    dtype: DTypeLike | None = None,
+    subok: bool = True,
+) -> Any: ...
+def dot(a: _Factor, b: _Factor, out: _Tensor | None = None) -> Any: ...
+def vdot(a: _Factor, b: _Factor, /) -> Any: ...
+def inner(a: _Factor, b: _Factor, /) -> Any: ...
+def kron(a: _Factor, b: _Factor, *, out: _Tensor | None = None) -> Any: ...
+def cross(
+    a: _Factor,
+    b: _Factor,
+    axisa: SupportsIndex = -1,
+    axisb: SupportsIndex = -1,
+    axisc: SupportsIndex = -1,
+    axis: SupportsIndex | None = None,
+    *,
+    out: _Tensor | None = None,
+) -> Any: ...
+def tensordot(
+    a: _Factor, b: _Factor, axes: SupportsIndex | Sequence[_Axes] = 2, *, out: _Tensor | None = None
+) -> Any: ...
+def einsum(
+    *operands: Any,
+    out: _Tensor | None = None,
+    dtype: DTypeLike | None = None,
+    order: _ProductOrder = "K",
+    casting: _Casting = "safe",
+    optimize: object = None,
+) -> Any: ...

@@ -117,3 +117,27 @@ fn permuting_in_place_allocates_under_2_percent() {
         assert!(peak < shape.iter().product::<usize>() * 4 / 50, "{peak} bytes for {shape:?}");
     }
 }
+
+#[cfg(feature = "product")]
+#[test]
+fn repeated_products_allocate_nothing_large() {
+    use restride::product::Product;
+    restride::set_num_threads(1).unwrap();
+    let cases: [(Product, &[usize], &[usize]); 4] = [
+        (Product::matmul(), &[300, 200], &[3, 200, 250]),
+        (Product::matmul(), &[50_000, 3, 3], &[3, 3]),
+        (Product::kron(), &[300, 300], &[2, 3]),
+        (Product::cross(), &[400, 1, 3], &[400, 3]),
+    ];
+    for (product, a, b) in cases {
+        let shape = product.result_shape(a, b).unwrap();
+        let layouts = [a, b, &shape].map(|shape| Layout::contiguous(shape, Order::F).unwrap());
+        let [a, b, mut out] = layouts.each_ref().map(|layout| vec![1i32; layout.buffer_len()]);
+        let mut run = || {
+            let (a, b) = (View::new(&a, &layouts[0]).unwrap(), View::new(&b, &layouts[1]).unwrap());
+            product.run(a, b, ViewMut::new(&mut out, &layouts[2]).unwrap()).unwrap();
+        };
+        run();
+        assert!(peak_of(run) < 16 << 10, "{product:?}");
+    }
+}

@@ -16,7 +16,7 @@ pub fn case_count(usual: usize) -> usize {
 /// One operand: byte strides over a buffer that it fills to the last byte, so that a checker sees any stray read.
 #[derive(Debug)]
 pub struct Operand {
-    strides: Vec<isize>,
+    pub strides: Vec<isize>,
     pub origin: usize,
     pub len: usize,
 }
@@ -107,14 +107,14 @@ impl Case {
 }
 
 impl Operand {
-    fn random(rng: &mut Rng, shape: &[usize], item_size: usize, may_overlap: bool) -> Self {
+    pub fn random(rng: &mut Rng, shape: &[usize], item_size: usize, may_overlap: bool) -> Self {
         let mut order: Vec<usize> = (0..shape.len()).collect();
         rng.shuffle(&mut order);
         Self::in_order(rng, shape, item_size, &order, may_overlap)
     }
 
     /// `order` lists the axes from fastest to slowest.
-    fn in_order(rng: &mut Rng, shape: &[usize], item_size: usize, order: &[usize], may_overlap: bool) -> Self {
+    pub fn in_order(rng: &mut Rng, shape: &[usize], item_size: usize, order: &[usize], may_overlap: bool) -> Self {
         let (has_gaps, has_reversals, overlaps) = (rng.u8(..4) == 0, rng.u8(..3) == 0, may_overlap && rng.u8(..8) == 0);
         let mut operand = Self { strides: vec![0; shape.len()], origin: 0, len: item_size };
         for &axis in order {
@@ -135,7 +135,7 @@ impl Operand {
     }
 }
 
-fn random_bytes(rng: &mut Rng, len: usize) -> Vec<u8> {
+pub fn random_bytes(rng: &mut Rng, len: usize) -> Vec<u8> {
     let mut bytes = vec![0; len];
     rng.fill(&mut bytes);
     bytes

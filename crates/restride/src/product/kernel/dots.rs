@@ -50,7 +50,7 @@ unsafe fn rows<V: Lanes, T: Number, const COUNT: usize>(block: &Block, first: Tr
                         }
                     };
                     for part in 0..T::PARTS {
-let sum = &mut sums[row][parity][part];
+                        let sum = &mut sums[row][parity][part];
                         *sum = T::step(*sum, T::share(a, part), b, part);
                     }
                 }
@@ -70,7 +70,7 @@ let sum = &mut sums[row][parity][part];
             take(1, done, Some(row_bytes - done));
         }
         for row in 0..COUNT {
-let [even, odd] = sums[row];
+            let [even, odd] = sums[row];
             let sum: T = total(T::add(T::join(even, block.conjugates), T::join(odd, block.conjugates)));
             let to = stepped(first, block.rows.strides, row)[C].cast::<T>();
             to.write_unaligned(if block.adds { to.read_unaligned().plus(sum) } else { sum });

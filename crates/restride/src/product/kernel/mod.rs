@@ -8,12 +8,14 @@
 
 mod dots;
 mod lanes;
+mod library;
 mod number;
 mod scalar;
 mod tiles;
 
 use std::marker::PhantomData;
 
+pub(super) use library::{LIBRARY_DEPTH, LIBRARY_SIDE};
 use number::{Lanes, Number, Truth};
 pub(super) use tiles::STRIP_BYTES;
 
@@ -74,6 +76,8 @@ impl Block {
 pub(super) enum Kernel {
     /// Tiles of C stay in registers. The columns are contiguous in C and B, and have no stride in A; the rows have none in B.
     Tiles,
+    /// The `gemm` crate. The columns have no stride in A, the rows have none in B, and the elements are aligned floats.
+    Library,
     /// One column in each lane. They are contiguous in C and B, and in A unless they have no stride there.
     Lanes,
     /// The depth is contiguous in A and B, and there is one column.
@@ -85,6 +89,18 @@ pub(super) enum Kernel {
     Cross,
 }
 
+impl Kernel {
+    /// Whether it has rows that are A's alone, and columns that are B's.
+    pub fn takes_matrices(self) -> bool {
+        matches!(self, Self::Tiles | Self::Library)
+    }
+
+    /// If not, its rows are one more loop of repeats.
+    pub fn has_rows(self) -> bool {
+        self.takes_matrices() || self == Self::Cross
+    }
+}
+
 /// The sizes that a plan needs to know.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Sizes {
@@ -94,9 +110,15 @@ pub(super) struct Sizes {
     pub vector: usize,
     /// The registers that a vector of sums takes.
     pub parts: usize,
+    /// The speed of [`Kernel::Library`] over that of [`Kernel::Tiles`], if it takes the type.
+    pub library_lead: Option<f64>,
 }
 
 impl Sizes {
+    fn of<I: Isa, T: Number>() -> Self {
+        Self { item: size_of::<T>(), vector: I::Wide::BYTES / size_of::<T>(), parts: T::PARTS, library_lead: None }
+    }
+
     pub fn tile_columns(self) -> usize {
         tiles::VECTORS * self.vector
     }
@@ -128,38 +150,43 @@ pub(super) fn work_type(dtype: DType) -> DType {
 /// The kernels for the [work type](work_type) of `dtype`.
 pub(super) fn kernels(isa: AnyIsa, dtype: DType) -> Box<dyn Kernels> {
     with_isa!(isa, |isa| match dtype {
-        DType::Bool => typed::<_, Truth>(isa),
-        DType::I8 | DType::U8 | DType::I16 | DType::U16 => typed::<_, u16>(isa),
-        DType::I32 | DType::U32 => typed::<_, u32>(isa),
-        DType::I64 | DType::U64 => typed::<_, u64>(isa),
-        DType::F16 | DType::BF16 | DType::F32 => typed::<_, f32>(isa),
-        DType::F64 => typed::<_, f64>(isa),
-        DType::Complex64 => typed::<_, [f32; 2]>(isa),
-        DType::Complex128 => typed::<_, [f64; 2]>(isa),
+        DType::Bool => typed::<_, Truth>(isa, dtype),
+        DType::I8 | DType::U8 | DType::I16 | DType::U16 => typed::<_, u16>(isa, dtype),
+        DType::I32 | DType::U32 => typed::<_, u32>(isa, dtype),
+        DType::I64 | DType::U64 => typed::<_, u64>(isa, dtype),
+        DType::F16 | DType::BF16 | DType::F32 => typed::<_, f32>(isa, dtype),
+        DType::F64 => typed::<_, f64>(isa, dtype),
+        DType::Complex64 => typed::<_, [f32; 2]>(isa, dtype),
+        DType::Complex128 => typed::<_, [f64; 2]>(isa, dtype),
     })
 }
 
-struct Typed<I, T>(I, PhantomData<fn(T)>);
+struct Typed<I, T> {
+    isa: I,
+    library: Option<library::Multiply>,
+    number: PhantomData<fn(T)>,
+}
 
-fn typed<I: Isa<Wide: Lanes>, T: Number>(isa: I) -> Box<dyn Kernels> {
-    Box::new(Typed::<I, T>(isa, PhantomData))
+fn typed<I: Isa<Wide: Lanes>, T: Number>(isa: I, dtype: DType) -> Box<dyn Kernels> {
+    Box::new(Typed::<I, T> { isa, library: library::for_type(work_type(dtype)), number: PhantomData })
 }
 
 impl<I: Isa<Wide: Lanes>, T: Number> Kernels for Typed<I, T> {
     fn sizes(&self) -> Sizes {
-        Sizes { item: size_of::<T>(), vector: I::Wide::BYTES / size_of::<T>(), parts: T::PARTS }
+        Sizes { library_lead: self.library.map(|_| library::lead()), ..Sizes::of::<I, T>() }
     }
 
     unsafe fn run(&self, kernel: Kernel, block: &Block) {
         // SAFETY: the caller's promise.
         unsafe {
             match kernel {
-                Kernel::Tiles => tiles::run(self.0, self.sizes(), &const { tiles::table::<I, T>() }, block),
-                Kernel::Lanes if block.columns.strides[A] == 0 => lanes::run::<I, T, true>(self.0, block),
-                Kernel::Lanes => lanes::run::<I, T, false>(self.0, block),
-                Kernel::Dots => dots::run::<I, T>(self.0, block),
-                Kernel::Scalar => scalar::sums::<T>(block),
-                Kernel::Cross => scalar::crosses::<T>(block),
+                Kernel::Tiles => tiles::run(self.isa, Sizes::of::<I, T>(), &const { tiles::table::<I, T>() }, block),
+                Kernel::Library => self.library.expect("only floats take this route")(block),
+                Kernel::Lanes if block.columns.strides[A] == 0 => lanes::run::<I, T, true>(self.isa, block),
+                Kernel::Lanes => lanes::run::<I, T, false>(self.isa, block),
+                Kernel::Dots => dots::run::<I, T>(self.isa, block),
+                Kernel::Scalar => scalar::sums::<I, T>(self.isa, block),
+                Kernel::Cross => scalar::crosses::<I, T>(self.isa, block),
             }
         }
     }

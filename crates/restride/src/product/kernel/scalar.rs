@@ -2,6 +2,10 @@
 
 use super::number::Number;
 use super::{A, B, Block, C, Trio, stepped};
+use crate::isa::Isa;
+
+/// So many elements or vectors ahead are prefetched. Narrow loads and stores keep too few lines in flight by themselves.
+const AHEAD: usize = 64;
 
 /// # Safety
 /// `from` is readable.
@@ -13,26 +17,29 @@ unsafe fn read<T: Number>(from: *mut u8) -> T {
 
 /// # Safety
 /// As for [`Kernels::run`](super::Kernels::run).
-pub(super) unsafe fn sums<T: Number>(block: &Block) {
+pub(super) unsafe fn sums<I: Isa, T: Number>(isa: I, block: &Block) {
     // SAFETY: the caller's promise.
     unsafe {
         match block.depth.extent {
-            1 => sums_of::<T>(block, 1),
-            2 => sums_of::<T>(block, 2),
-            3 => sums_of::<T>(block, 3),
-            4 => sums_of::<T>(block, 4),
-            depth => sums_of::<T>(block, depth),
+            1 => sums_of::<I, T>(isa, block, 1),
+            2 => sums_of::<I, T>(isa, block, 2),
+            3 => sums_of::<I, T>(isa, block, 3),
+            4 => sums_of::<I, T>(isa, block, 4),
+            depth => sums_of::<I, T>(isa, block, depth),
         }
     }
 }
 
 #[inline(always)]
-unsafe fn sums_of<T: Number>(block: &Block, depth: usize) {
+unsafe fn sums_of<I: Isa, T: Number>(isa: I, block: &Block, depth: usize) {
     let (block, seed) = (*block, block.seed::<T>());
     for repeat in 0..block.repeats.extent {
         for row in 0..block.rows.extent {
             let mut at = stepped(stepped(block.at, block.repeats.strides, repeat), block.rows.strides, row);
             for _ in 0..block.columns.extent {
+                if depth > 1 {
+                    stepped(at, block.columns.strides, AHEAD)[A..].iter().for_each(|&coming| isa.prefetch(coming));
+                }
                 // SAFETY: the caller's promise.
                 unsafe {
                     let factors = (0..depth).map(|step| stepped(at, block.depth.strides, step));
@@ -49,24 +56,25 @@ unsafe fn sums_of<T: Number>(block: &Block, depth: usize) {
 ///
 /// # Safety
 /// As for [`Kernels::run`](super::Kernels::run).
-pub(super) unsafe fn crosses<T: Number>(block: &Block) {
+pub(super) unsafe fn crosses<I: Isa, T: Number>(isa: I, block: &Block) {
     // SAFETY: the caller's promise.
     unsafe {
         match (block.rows.extent, block.depth.extent) {
-            (3, 3) => crosses_of::<T, true, true>(block),
-            (3, _) => crosses_of::<T, true, false>(block),
-            (_, 3) => crosses_of::<T, false, true>(block),
-            _ => crosses_of::<T, false, false>(block),
+            (3, 3) => crosses_of::<I, T, true, true>(isa, block),
+            (3, _) => crosses_of::<I, T, true, false>(isa, block),
+            (_, 3) => crosses_of::<I, T, false, true>(isa, block),
+            _ => crosses_of::<I, T, false, false>(isa, block),
         }
     }
 }
 
 /// A term with a missing third component is left out, so that an infinity does not meet a zero.
 #[inline(always)]
-unsafe fn crosses_of<T: Number, const A_HAS_Z: bool, const B_HAS_Z: bool>(block: &Block) {
+unsafe fn crosses_of<I: Isa, T: Number, const A_HAS_Z: bool, const B_HAS_Z: bool>(isa: I, block: &Block) {
     let components = [block.columns.strides[C], block.rows.strides[A], block.depth.strides[B]];
     let (mut at, repeats): (Trio, _) = (block.at, block.repeats);
     for _ in 0..repeats.extent {
+        stepped(at, repeats.strides, AHEAD).into_iter().for_each(|coming| isa.prefetch(coming));
         let [x, y, z] = [at, stepped(at, components, 1), stepped(at, components, 2)];
         // SAFETY: the caller's promise; a third component is touched only where there is one.
         unsafe {

@@ -8,9 +8,11 @@ use crate::isa::{Isa, LINE, Partial, Vector};
 pub(super) const ROWS: usize = 6;
 pub(super) const VECTORS: usize = 2;
 /// So much of B stays in the second-level cache while the rows go by.
-pub(in crate::product) const STRIP_BYTES: usize = 256 << 10;
+pub(in crate::product) const STRIP_BYTES: usize = 192 << 10;
 /// A shorter sum is over before a prefetch of its tile could help.
 const DEEP: usize = 24;
+/// Small matrices are taken in groups of so many bytes, which stay in the first-level cache from one of their tiles to the next.
+const GROUP_BYTES: usize = 16 << 10;
 
 /// A line of like tiles.
 pub(super) struct Sweep {
@@ -20,6 +22,7 @@ pub(super) struct Sweep {
     /// The bytes of a row's last vector that are read from B, and those that C has.
     edge: [usize; 2],
     ahead: Ahead,
+    next_group: NextGroup,
 }
 
 /// What is prefetched: an address for each step along the depth.
@@ -28,6 +31,14 @@ struct Ahead {
     from: *const u8,
     per_step: isize,
     per_tile: isize,
+}
+
+/// What is prefetched of the next group of small matrices: in each operand, so many addresses for each tile.
+#[derive(Clone, Copy)]
+struct NextGroup {
+    from: Trio,
+    step: [isize; 3],
+    per_tile: usize,
 }
 
 type Sweeper<I> = unsafe fn(I, &Block, &Sweep);
@@ -61,14 +72,14 @@ pub(super) unsafe fn run<I: Isa>(isa: I, sizes: Sizes, table: &Table<I>, block: 
     let kept = last_bytes - (last_vectors - 1) * vector_bytes;
     let last_edge = [if block.panel.is_some() { vector_bytes } else { kept }, kept];
     let whole_panels = columns.extent / width;
-    let sweep = |tile_rows: usize, is_ragged: bool, at, count, step, ahead| {
+    let sweep = |tile_rows: usize, is_ragged: bool, at, count, step, ahead, next_group| {
         let (sweeper, edge) = match is_ragged {
             true => (table.ragged[tile_rows - 1][last_vectors - 1], last_edge),
             false if tile_rows == height => (table.whole, [vector_bytes; 2]),
             false => (table.ragged[tile_rows - 1][VECTORS - 1], [vector_bytes; 2]),
         };
         // SAFETY: the caller's promise; the loops below name each tile of the block once.
-        unsafe { sweeper(isa, block, &Sweep { at, count, step, edge, ahead }) }
+        unsafe { sweeper(isa, block, &Sweep { at, count, step, edge, ahead, next_group }) }
     };
     // The rows that come next, spread over the tiles of a sweep.
     let next_rows = |at: Trio, tiles: usize| {
@@ -83,9 +94,6 @@ pub(super) unsafe fn run<I: Isa>(isa: I, sizes: Sizes, table: &Table<I>, block: 
     };
     let idle = Ahead { from: block.at[B], per_step: 0, per_tile: 0 };
 
-    if panels == 1 && rows.extent <= height {
-        return sweep(rows.extent, whole_panels == 0, block.at, repeats.extent, repeats.strides, idle);
-    }
     // One or two rows alone would wait for their own sums, so the last two tiles share what is left.
     let left_over = rows.extent % height;
     let shared = if (1..height.div_ceil(2) + 1).contains(&left_over) && rows.extent > height {
@@ -95,6 +103,40 @@ pub(super) unsafe fn run<I: Isa>(isa: I, sizes: Sizes, table: &Table<I>, block: 
     };
     let tall_tiles = (rows.extent - shared) / height;
     let short = if shared > height { [shared.div_ceil(2), shared / 2] } else { [shared, 0] };
+    let heights = |tall: usize| std::iter::repeat_n(height, tall).chain(short).take_while(|&tile_rows| tile_rows > 0);
+
+    let elements = [rows.extent * columns.extent, rows.extent * depth.extent, depth.extent * columns.extent];
+    let group = GROUP_BYTES / sizes.item / elements.iter().sum::<usize>();
+    if group > 1 && repeats.extent > 1 {
+        let tiles = heights(tall_tiles).count() * panels;
+        let per_tile = (elements[C].max(elements[A]).max(elements[B]) * sizes.item).div_ceil(tiles * LINE);
+        let step = repeats.strides.map(|stride| stride / (tiles * per_tile) as isize);
+        for first in (0..repeats.extent).step_by(group) {
+            let (mut at, count) = (stepped(block.at, repeats.strides, first), group.min(repeats.extent - first));
+            let mut from = stepped(at, repeats.strides, count);
+            for tile_rows in heights(tall_tiles) {
+                for panel in 0..panels {
+                    let next_group = NextGroup { from, step, per_tile };
+                    sweep(
+                        tile_rows,
+                        panel >= whole_panels,
+                        stepped(at, across, panel),
+                        count,
+                        repeats.strides,
+                        idle,
+                        next_group,
+                    );
+                    from = stepped(from, step, count * per_tile);
+                }
+                at = stepped(at, rows.strides, tile_rows);
+            }
+        }
+        return;
+    }
+
+    let sweep = |tile_rows, is_ragged, at, count, step, ahead| {
+        sweep(tile_rows, is_ragged, at, count, step, ahead, NextGroup { from: at, step, per_tile: 0 });
+    };
     let strips = (panels * width * depth.extent * sizes.item).div_ceil(STRIP_BYTES);
     let strip_panels = panels.div_ceil(strips);
     for repeat in 0..repeats.extent {
@@ -108,7 +150,7 @@ pub(super) unsafe fn run<I: Isa>(isa: I, sizes: Sizes, table: &Table<I>, block: 
                 sweep(height, whole_panels == 0, at, tall, down, Ahead { per_tile: down[A], ..next_rows(at, 1) });
                 (at, end_row, tall) = (stepped(at, down, tall), tall * height, 0);
             }
-            for tile_rows in std::iter::repeat_n(height, tall).chain(short).take_while(|&tile_rows| tile_rows > 0) {
+            for tile_rows in heights(tall) {
                 end_row += tile_rows;
                 let wanted = |below: isize| (end_row.saturating_add_signed(below)).div_ceil(width);
                 let end_panel = block.below_diagonal.map_or(end_panel, wanted).clamp(first_panel, end_panel);
@@ -138,8 +180,14 @@ unsafe fn sweep<I: Isa<Wide: Lanes>, T: Number, const HEIGHT: usize, const WIDTH
         #[inline(always)]
         move || {
             let (down, depth, adds, bytes) = (block.rows.strides, block.depth, block.adds, I::Wide::BYTES);
-            let Sweep { mut at, count, step, edge: [read, kept], mut ahead } = *sweep;
+            let Sweep { mut at, count, step, edge: [read, kept], mut ahead, mut next_group } = *sweep;
             for _ in 0..count {
+                for _ in 0..next_group.per_tile {
+                    for operand in [C, A, B] {
+                        isa.prefetch_far(next_group.from[operand]);
+                    }
+                    next_group.from = stepped(next_group.from, next_group.step, 1);
+                }
                 let [c, mut a, mut b] = at;
                 // SAFETY: the caller's promise; `edge` keeps the last vector within the columns, or within B's panel.
                 unsafe {
@@ -149,7 +197,7 @@ unsafe fn sweep<I: Isa<Wide: Lanes>, T: Number, const HEIGHT: usize, const WIDTH
                         }
                     }
                     let zero = repeated::<I::Wide, u8>(0);
-let mut sums = [[[zero; 2]; WIDTH]; HEIGHT];
+                    let mut sums = [[[zero; 2]; WIDTH]; HEIGHT];
                     let mut coming = ahead.from;
                     let mut advance = closure(
                         #[inline(always)]
@@ -186,8 +234,10 @@ let mut sums = [[[zero; 2]; WIDTH]; HEIGHT];
                     }
                     for row in 0..HEIGHT {
                         for vector in 0..WIDTH {
-                            let (to, sum) =
-                                (c.offset(row as isize * down[C]).add(vector * bytes), T::join(sums[row][vector], false));
+                            let (to, sum) = (
+                                c.offset(row as isize * down[C]).add(vector * bytes),
+                                T::join(sums[row][vector], false),
+                            );
                             match (WHOLE || vector + 1 < WIDTH, adds) {
                                 (true, false) => sum.store(to),
                                 (true, true) => T::add(Vector::load(to), sum).store(to),

@@ -21,7 +21,7 @@ impl Cut {
     pub fn cycles(&self) -> f64 {
         let share = |index: usize| self.problem.loops[index].extent as f64 / self.block[index] as f64;
         let blocks: f64 = (0..self.block.len()).map(share).product();
-        let in_kernel = if matches!(self.kernel, Kernel::Tiles | Kernel::Cross) { 1 } else { 2 };
+        let in_kernel = if self.kernel.has_rows() { 1 } else { 2 };
         let (mut repeats, mut calls) = (1.0, 1.0);
         for (place, index) in self.repeats().enumerate() {
             repeats *= self.block[index] as f64;
@@ -54,15 +54,21 @@ impl Cut {
                 let sweeps = rows.div_ceil(sizes.tile_rows()) as f64;
                 let (tiles, sums) =
                     (sweeps * columns.div_ceil(sizes.tile_columns()) as f64, rows as f64 * vectors as f64);
-                let crowded = [(A, 1.5), (B, 3.0)].into_iter().filter(|&(operand, _)| self.is_scattered(operand));
+                let waits = [(self.is_scattered(A), 1.5), (self.is_scattered(B), 3.0), (self.rows_collide(), 0.4)];
+                let crowded = waits.into_iter().filter(|&(applies, _)| applies);
                 let step =
                     (sums * parts / 2.0).max(tiles * latency) + tiles * crowded.map(|(_, wait)| wait).sum::<f64>();
                 let strips = (columns as f64 * steps * sizes.item as f64 / STRIP_BYTES as f64).max(1.0);
                 steps * (step + strips * sweeps) + tiles * 8.0 + sums * parts + rows as f64 * ragged + sweeps * 15.0
             }
+            Kernel::Library => {
+                let packing = 0.1 * ((rows + columns) * sizes.item) as f64;
+                let sums = rows as f64 * vectors as f64;
+                steps * (sums * parts / 2.0 / sizes.library_lead.unwrap_or(1.0) + packing) + 2.0 * sums + 2000.0
+            }
             Kernel::Lanes => {
                 let groups = (vectors / 4 + vectors % 4) as f64;
-                steps * (vectors as f64 * parts * 0.75).max(groups * latency) + vectors as f64 + ragged + 4.0
+                steps * (vectors as f64 * parts * 0.75).max(groups * latency) + vectors as f64 + 2.0 * ragged + 8.0
             }
             Kernel::Dots => depth.div_ceil(sizes.vector) as f64 * parts + 6.0 + sizes.vector as f64,
             Kernel::Scalar => columns as f64 * (steps * (0.75 * latency).max(parts * parts) + 1.0) + 4.0,
@@ -75,7 +81,17 @@ impl Cut {
         let depth = self.chain(DEPTH);
         let stride = depth.first().map_or(0, |&index| self.problem.loops[index].strides[operand].unsigned_abs());
         let steps = self.extent(depth);
-        !self.staged[operand] && stride > 2 * LINE && steps > 8 && stride.saturating_mul(steps) > SPAN_BYTES
+        !self.staged[operand]
+            && self.kernel != Kernel::Library
+            && stride > 2 * LINE
+            && steps > 8
+            && stride.saturating_mul(steps) > SPAN_BYTES
+    }
+
+    /// Whether a tile's rows of A all fall into the same sets of the first-level cache.
+    fn rows_collide(&self) -> bool {
+        let is_pages_apart = |&index: &usize| self.problem.loops[index].strides[A] % 2048 == 0;
+        !self.staged[A] && self.chain(ROWS).first().is_some_and(is_pages_apart)
     }
 
     /// The bytes of an operand that a block goes through in one piece.

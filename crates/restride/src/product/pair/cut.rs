@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::problem::Problem;
 use crate::layout::PerAxis;
 use crate::nest::Loop;
-use crate::product::kernel::{A, B, C, Kernel, Sizes};
+use crate::product::kernel::{A, B, C, Kernel, LIBRARY_SIDE, Sizes};
 
 /// The places of the chains.
 pub(super) const COLUMNS: usize = 0;
@@ -43,10 +43,12 @@ impl Cut {
         let (loops, work) = (&problem.loops, problem.work());
         let takes_as_it_is = |operand: usize| {
             let side = problem.sides[operand];
-            side.is_workable(work) && (!side.conjugate || (kernel, operand) == (Kernel::Dots, A))
+            side.is_workable(work)
+                && (side.is_aligned || kernel != Kernel::Library)
+                && (!side.conjugate || (kernel, operand) == (Kernel::Dots, A))
         };
         let direct = || (0..3).filter(|&operand| !staged[operand]);
-        if !direct().all(takes_as_it_is) {
+        if !direct().all(takes_as_it_is) || (kernel == Kernel::Library && sizes.library_lead.is_none()) {
             return None;
         }
         let mut by_size = [C, B, A];
@@ -82,15 +84,17 @@ impl Cut {
         for chain in [COLUMNS, ROWS, DEPTH] {
             let candidates = sorted(those(&|strides| can_join(kernel, chain, strides)), &by_size);
             let is_vector = cut.vector_chain() == Some(chain);
+            // The library gets one loop for each side, so that `split` can keep every block large enough.
+            let is_lone = kernel == Kernel::Library && chain != DEPTH;
             let can_lead = |&index: &usize| {
                 let suits = |operand: usize| match loops[index].strides[operand] {
                     0 => !cut.needs_contiguous(operand),
                     stride => stride == item,
                 };
-                !is_vector || direct().all(suits)
+                (!is_vector || direct().all(suits)) && (!is_lone || loops[index].extent > LIBRARY_SIDE)
             };
             let Some(lead) = candidates.iter().copied().find(can_lead) else {
-                if is_vector {
+                if is_vector || is_lone {
                     return None;
                 }
                 continue;
@@ -100,8 +104,10 @@ impl Cut {
             };
             cut.bound[chain] = direct().any(|operand| candidates.iter().any(|&at| loops[at].strides[operand] != 0));
             let mut wish = Chain::from_slice(&[lead]);
-            while let Some(&next) =
-                candidates.iter().find(|&at| !wish.contains(at) && follows(&loops[wish[wish.len() - 1]], &loops[*at]))
+            while !is_lone
+                && let Some(&next) = candidates
+                    .iter()
+                    .find(|&at| !wish.contains(at) && follows(&loops[wish[wish.len() - 1]], &loops[*at]))
             {
                 wish.push(next);
             }
@@ -116,7 +122,7 @@ impl Cut {
         match self.kernel {
             Kernel::Tiles | Kernel::Lanes => Some(COLUMNS),
             Kernel::Dots => Some(DEPTH),
-            Kernel::Scalar | Kernel::Cross => None,
+            Kernel::Library | Kernel::Scalar | Kernel::Cross => None,
         }
     }
 
@@ -130,6 +136,7 @@ impl Cut {
         match (self.kernel, self.wishes.iter().position(|wish| wish.first() == Some(&index))) {
             (Kernel::Tiles, Some(COLUMNS)) => self.sizes.tile_columns(),
             (Kernel::Tiles, Some(ROWS)) => self.sizes.tile_rows(),
+            (Kernel::Library, Some(COLUMNS | ROWS)) => 3 * LIBRARY_SIDE,
             (Kernel::Lanes, Some(COLUMNS)) | (Kernel::Dots, Some(DEPTH)) => 4 * self.sizes.vector,
             _ => 1,
         }
@@ -177,15 +184,20 @@ impl Cut {
     /// Cuts a loop into so many blocks or fewer, as evenly as its granule allows.
     pub fn split(&mut self, index: usize, pieces: usize) {
         let extent = self.problem.loops[index].extent;
-        self.block[index] = extent.div_ceil(pieces).next_multiple_of(self.granule(index)).min(extent);
+        let granule = self.granule(index);
+        let mut block = extent.div_ceil(pieces).next_multiple_of(granule).min(extent);
+        while self.kernel == Kernel::Library && granule > 1 && (1..=LIBRARY_SIDE).contains(&(extent % block)) {
+            block = extent.min(block + granule);
+        }
+        self.block[index] = block;
     }
 }
 
 fn can_join(kernel: Kernel, chain: usize, strides: [isize; 3]) -> bool {
     match (kernel, chain) {
         (_, DEPTH) => strides[C] == 0,
-        (Kernel::Tiles, COLUMNS) => strides[C] != 0 && strides[A] == 0,
-        (Kernel::Tiles, _) => strides[C] != 0 && strides[A] != 0 && strides[B] == 0,
+        (Kernel::Tiles | Kernel::Library, COLUMNS) => strides[C] != 0 && strides[A] == 0,
+        (Kernel::Tiles | Kernel::Library, _) => strides[C] != 0 && strides[A] != 0 && strides[B] == 0,
         (Kernel::Lanes | Kernel::Scalar, COLUMNS) => strides[C] != 0,
         _ => false,
     }

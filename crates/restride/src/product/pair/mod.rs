@@ -75,8 +75,8 @@ pub(super) unsafe fn multiply(problem: &Problem, at: Trio) -> Result<()> {
 pub(super) unsafe fn sum(mut problem: Problem, [c, a]: [*mut u8; 2]) -> Result<()> {
     problem.loops.iter_mut().for_each(|each| each.strides[B] = 0);
     let [to, from, _] = problem.sides;
-    if !problem.adds && problem.loops.iter().all(|each| each.strides[C] != 0 || each.extent == 1) && from.via == to.via
-    {
+    let sums_nothing = problem.loops.iter().all(|each| each.strides[C] != 0 || each.extent == 1);
+    if sums_nothing && !problem.adds && from.via == to.via && !to.wraps() {
         let recipe = Recipe::through(from.encoding, to.via, false, to.encoding);
         // SAFETY: the caller's promise.
         return unsafe { convert_region(&problem.region(A, a), &problem.region(C, c), recipe, Cold::default()) };
@@ -151,11 +151,7 @@ unsafe fn run(problem: Problem, at: Trio) -> Result<()> {
         let kernels = kernels(AnyIsa::best(), problem.work().dtype);
         let mut choice = search::best(problem, kernels.sizes());
         let threads = choice.share_among(*threads);
-        let plan = Plan::new(choice, kernels, threads);
-        if std::env::var_os("SHOW").is_some() {
-            eprintln!("{plan}");
-        } // KNOB
-        Ok::<_, Infallible>(plan)
+        Ok::<_, Infallible>(Plan::new(choice, kernels, threads))
     });
     // SAFETY: the caller's promise.
     unsafe { plan.run(at) }

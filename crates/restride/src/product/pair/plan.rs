@@ -1,7 +1,6 @@
 //! Runs a cut: stages each block, and hands it to the kernel.
 
 use std::cell::Cell;
-use std::fmt::{self, Display};
 
 use super::cut::{COLUMNS, Cut, DEPTH, ROWS};
 use super::problem::Form;
@@ -9,12 +8,12 @@ use super::search::Choice;
 use super::stage::Stage;
 use crate::copy::method::Shares;
 use crate::copy::{Cold, copy_region};
-use crate::error::{Result, Tuple};
+use crate::error::Result;
 use crate::isa::LINE;
 use crate::layout::{PerAxis, Region, Tiles};
 use crate::memory::Scratch;
 use crate::nest::{Loop, Nest};
-use crate::product::kernel::{A, B, Block, C, Kernel, Kernels, Trio, stepped};
+use crate::product::kernel::{A, B, Block, C, Kernels, Trio, stepped};
 use crate::threads::try_on_threads;
 
 thread_local!(static STAGES: Cell<Scratch> = Cell::default());
@@ -121,11 +120,10 @@ impl Plan {
             chain.first().map_or(ONCE, |&lead| Loop { extent, ..loops[lead] })
         };
         let mut repeats = cut.repeats().map(|index| loops[index]);
-        let has_rows = matches!(cut.kernel, Kernel::Tiles | Kernel::Cross);
         let mut block = Block {
             at,
             columns: chained(COLUMNS),
-            rows: if has_rows { chained(ROWS) } else { repeats.next().unwrap_or(ONCE) },
+            rows: if cut.kernel.has_rows() { chained(ROWS) } else { repeats.next().unwrap_or(ONCE) },
             repeats: repeats.next().unwrap_or(ONCE),
             depth: chained(DEPTH),
             panel,
@@ -168,23 +166,5 @@ unsafe fn mirror(cut: &Cut, origin: *mut u8) {
             unsafe { copy_region(&part(&turned), &part(&result), Cold::default()) };
         }
         half *= 2;
-    }
-}
-
-/// For people; not a stable format.
-impl Display for Plan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Choice { route, cut, cycles, is_swapped } = &self.choice;
-        let chains = [ROWS, COLUMNS, DEPTH].map(|chain| cut.extent(cut.chain(chain)));
-        let repeats: usize = cut.repeats().map(|index| cut.block[index]).product();
-        let staged: String =
-            [(C, 'C'), (A, 'A'), (B, 'B')].iter().filter(|(at, _)| cut.staged[*at]).map(|(_, name)| name).collect();
-        write!(
-            f,
-            "{} in blocks of {repeats} x {}, staging {staged:?}, swapped {is_swapped}, {cycles:.0} cycles {:?}",
-            route.name,
-            Tuple(&chains),
-            cut.block
-        )
     }
 }

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::copy::convert::Recipe;
-use crate::dtype::{ByteOrder, DType, Encoding};
+use crate::dtype::{ByteOrder, DType, Encoding, Kind};
 use crate::layout::Region;
 use crate::nest::{Loop, Nest};
 use crate::product::kernel::{A, B, C, Trio, stepped, work_type};
@@ -20,11 +20,13 @@ pub(in crate::product) struct Side {
     /// They are cast to this type on their way in or out.
     pub via: DType,
     pub conjugate: bool,
+    /// Whether they are known to be aligned, and whole elements apart.
+    pub is_aligned: bool,
 }
 
 impl Side {
     pub fn new(encoding: Encoding, via: DType) -> Self {
-        Self { encoding, via, conjugate: false }
+        Self { encoding, via, conjugate: false, is_aligned: false }
     }
 
     /// For an intermediate of a product in `dtype`, which is never rounded to that.
@@ -41,7 +43,13 @@ impl Side {
     }
 
     pub fn from(self, work: Encoding) -> Recipe {
-        Recipe::through(work, self.via, false, self.encoding)
+        Recipe::through(work, if self.wraps() { DType::I32 } else { self.via }, false, self.encoding)
+    }
+
+    /// NumPy's tests expect a sum of floats to wrap in a narrow integer, where a copy would saturate.
+    pub fn wraps(self) -> bool {
+        matches!(self.via, DType::F32 | DType::F64)
+            && matches!(self.encoding.dtype, DType::I8 | DType::U8 | DType::I16 | DType::U16)
     }
 
     /// Whether a kernel can take the elements as they are, but for a conjugate.
@@ -113,6 +121,11 @@ impl Problem {
         let summed = summed.loops.iter().map(|each| Loop { strides: exchange(each.strides), ..*each });
         let loops = kept.loops.iter().copied().chain(summed).chain(components.iter().copied()).collect();
         let mut reduced = Self { loops, ..*self };
+        for (operand, side) in reduced.sides.iter_mut().enumerate() {
+            let part = if side.encoding.dtype.kind() == Kind::Complex { side.size() / 2 } else { side.size() };
+            side.is_aligned = at[operand].addr().is_multiple_of(part)
+                && reduced.loops.iter().all(|each| each.strides[operand].unsigned_abs().is_multiple_of(side.size()));
+        }
         if reduced.form == Form::Sum && at[A] == at[B] && reduced.is_symmetric() {
             reduced.form = Form::Symmetric;
         }

@@ -4,6 +4,7 @@ use super::problem::{Extents, Form};
 use crate::product::kernel::Kernel;
 
 pub(super) struct Route {
+    #[cfg_attr(not(test), allow(dead_code))]
     pub name: &'static str,
     pub suits: fn(Form, Extents) -> bool,
     pub kernel: Kernel,
@@ -11,10 +12,12 @@ pub(super) struct Route {
 
 /// The largest side of a tiny matrix.
 const TINY: usize = 16;
+/// The smallest side of a large one.
+const LARGE: usize = 48;
 
 /// A batch that one factor does not vary with has no stride there, so it counts as rows or columns: it is folded into one
 /// matrix product.
-pub(super) static ROUTES: [Route; 9] = [
+pub(super) static ROUTES: [Route; 10] = [
     Route { name: "cross products", suits: |form, _| form == Form::Cross, kernel: Kernel::Cross },
     Route { name: "half of a symmetric product", suits: |form, _| form == Form::Symmetric, kernel: Kernel::Tiles },
     Route {
@@ -23,9 +26,14 @@ pub(super) static ROUTES: [Route; 9] = [
         kernel: Kernel::Tiles,
     },
     Route {
-        name: "GEMM",
+        name: "GEMM in tiles",
         suits: |form, of| is_matrix_product(form, of) && of.rows.max(of.columns).max(of.depth) > TINY,
         kernel: Kernel::Tiles,
+    },
+    Route {
+        name: "GEMM",
+        suits: |form, of| form == Form::Sum && of.narrower().min(of.depth) >= LARGE,
+        kernel: Kernel::Library,
     },
     Route { name: "multiply", suits: |form, of| is_general(form) && of.depth == 1, kernel: Kernel::Lanes },
     Route {

@@ -4,18 +4,21 @@ use super::cost::{FAR_BYTES, NEAR_BYTES};
 use super::cut::{COLUMNS, Cut, DEPTH, ROWS};
 use super::problem::{Form, Problem};
 use super::routes::{ROUTES, Route};
-use crate::product::kernel::{A, B, C, Kernel, Sizes};
+use crate::product::kernel::{A, B, C, Kernel, LIBRARY_DEPTH, Sizes};
 
 /// A job that takes less than this is not worth looking further for.
 const SMALL_CYCLES: f64 = 10_000.0;
 /// A thread is woken only for this much work or more.
 const CYCLES_PER_THREAD: f64 = 150_000.0;
 /// A tile's rows of A stay in the first-level cache if they are no longer than this.
-const DEEPEST_BYTES: usize = 2560;
+const DEEPEST_BYTES: usize = 4096;
+/// The library allocates room for a copy of a block's factor in each call.
+const WIDEST: usize = 960;
 /// Which of C, A and B are staged, the fewest first.
 const STAGINGS: [u8; 8] = [0b000, 0b100, 0b010, 0b001, 0b110, 0b101, 0b011, 0b111];
 
 pub(super) struct Choice {
+    #[cfg_attr(not(test), allow(dead_code))]
     pub route: &'static Route,
     /// Whether the cut's factors are the product's, exchanged.
     pub is_swapped: bool,
@@ -80,9 +83,15 @@ impl Choice {
                 cut.block[index] =
                     if each.extent <= doubled.saturating_add(doubled / 4) { each.extent } else { doubled };
                 let depth = cut.chain(DEPTH);
-                let is_allowed = each.strides[C] != 0
-                    || (depth.contains(&index)
-                        && (cut.kernel != Kernel::Tiles || cut.extent(depth) <= DEEPEST_BYTES / cut.sizes.item));
+                let deepest = match cut.kernel {
+                    Kernel::Tiles => DEEPEST_BYTES / cut.sizes.item,
+                    Kernel::Library => LIBRARY_DEPTH,
+                    _ => usize::MAX,
+                };
+                let is_allowed = match each.strides[C] {
+                    0 => depth.contains(&index) && cut.extent(depth) <= deepest,
+                    _ => cut.kernel != Kernel::Library || cut.block[index] <= WIDEST,
+                };
                 let fits = [C, A, B].iter().try_fold(room, |left, &operand| left.checked_sub(cut.stage_bytes(operand)));
                 is_cramped |= is_allowed && fits.is_none();
                 if is_allowed && fits.is_some() {
@@ -99,7 +108,7 @@ impl Choice {
     }
 
     /// With as many blocks, but none much smaller than the others.
-    fn evened(&self) -> Self {
+    pub fn evened(&self) -> Self {
         let mut cut = self.cut.clone();
         for index in 0..cut.block.len() {
             cut.split(index, cut.problem.loops[index].extent.div_ceil(cut.block[index]));
@@ -122,17 +131,16 @@ impl Choice {
             let chains =
                 [COLUMNS, ROWS].map(|chain| cut.chain(chain).iter().copied().rfind(|&index| cut.block[index] > 1));
             let chains = chains.into_iter().flatten().filter(|_| cut.kernel != Kernel::Cross);
-            let finer =
-                chains.chain(cut.repeats()).filter(|&index| cut.block[index] > cut.granule(index)).map(|index| {
-                    let (mut finer, extent) = (cut.clone(), cut.problem.loops[index].extent);
-                    let shorter = cut.block[index].next_multiple_of(cut.granule(index)) - cut.granule(index);
+            let finer = chains.chain(cut.repeats()).filter_map(|index| {
+                let (mut finer, extent, granule) = (cut.clone(), cut.problem.loops[index].extent, cut.granule(index));
+                let mut shorter = (1..cut.block[index].div_ceil(granule)).rev().map(|granules| granules * granule);
+                shorter.find(|&shorter| {
                     finer.split(index, extent.div_ceil(shorter));
-                    (
-                        finer.cycles()
-                            * (finer.count(false).next_multiple_of(threads) as f64 / finer.count(false) as f64),
-                        finer,
-                    )
-                });
+                    finer.block[index] < cut.block[index]
+                })?;
+                let blocks = finer.count(false);
+                Some((finer.cycles() * blocks.next_multiple_of(threads) as f64 / blocks as f64, finer))
+            });
             match finer.min_by(|one, other| one.0.total_cmp(&other.0)) {
                 Some((_, finer)) => *cut = finer,
                 None => return threads.min(blocks),

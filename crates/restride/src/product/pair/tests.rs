@@ -1,1 +1,276 @@
+//! Takes every route, with every choice of stages, against a naive loop.
 
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+use half::{bf16, f16};
+
+use super::cost::NEAR_BYTES;
+use super::routes::ROUTES;
+use super::search::{Choice, choices};
+use super::*;
+use crate::copy::random_cases::{Operand, case_count, random_bytes};
+use crate::dtype::DType::*;
+
+const TYPES: [DType; 19] = [
+    Bool, I8, U8, I16, U16, I32, U32, I64, U64, F16, BF16, F32, F32, F64, F64, Complex64, Complex64, Complex128,
+    Complex128,
+];
+
+/// A real and an imaginary part. They wrap as the narrower integers do, and stay small in floats, where they are exact.
+type Value = [i64; 2];
+
+fn encode([re, im]: Value, Encoding { dtype, swapped }: Encoding) -> Vec<u8> {
+    let part = |value: i64| {
+        let mut bytes = match dtype {
+            Bool => vec![u8::from(value != 0)],
+            F16 => f16::from_f32(value as f32).to_le_bytes().to_vec(),
+            BF16 => bf16::from_f32(value as f32).to_le_bytes().to_vec(),
+            F32 | Complex64 => (value as f32).to_le_bytes().to_vec(),
+            F64 | Complex128 => (value as f64).to_le_bytes().to_vec(),
+            _ => value.to_le_bytes()[..dtype.size()].to_vec(),
+        };
+        if swapped == cfg!(target_endian = "little") {
+            bytes.reverse();
+        }
+        bytes
+    };
+    if dtype.kind() == Kind::Complex { [part(re), part(im)].concat() } else { part(re) }
+}
+
+fn times([a, b]: Value, [c, d]: Value) -> Value {
+    [a.wrapping_mul(c).wrapping_sub(b * d), a.wrapping_mul(d).wrapping_add(b.wrapping_mul(c))]
+}
+
+#[derive(Debug)]
+struct Case {
+    problem: Problem,
+    operands: [Operand; 3],
+    /// Whether B is A's own memory.
+    shares: bool,
+}
+
+impl Case {
+    fn random(rng: &mut Rng) -> Self {
+        // Each loop is in the operands that a mask has bits for: 1 for C, 2 for A, 4 for B.
+        let (small, medium, large) = (&[2, 2, 3, 4, 5, 7][..], &[2, 3, 8, 9, 16, 17, 33][..], &[49, 65, 97, 113][..]);
+        let (kind, mut form) = (rng.u8(..12), Form::Sum);
+        let recipe: Vec<(u8, &[usize])> = match kind {
+            0 => vec![(3, large), (6, &[48, 51]), (5, large)],
+            1 => vec![(3, medium), (6, &[300, 530]), (5, medium)],
+            2 => vec![(7, &[5, 70]), (3, small), (6, small), (5, medium)],
+            3 => vec![(3, &[1, 5, 37]), (6, &[3, 40, 131])],
+            4 => vec![(7, medium), (6, medium)],
+            5 => vec![(3, small), (5, medium), (3, small), (5, small)],
+            6 => vec![(7, medium), (3, small)],
+            7 => vec![(7, &[1, 2]), (3, &[50, 67]), (6, &[8, 19])],
+            _ => (0..rng.usize(..7)).map(|_| ([3, 5, 6, 6, 7, 2, 1][rng.usize(..7)], small)).collect(),
+        };
+        let mut axes: Vec<(u8, usize)> =
+            recipe.iter().map(|&(mask, from)| (mask, from[rng.usize(..from.len())])).collect();
+        let dtype = TYPES[rng.usize(if kind == 0 { 9 } else { usize::from(kind == 6) }..TYPES.len())];
+        if kind == 5 && !matches!(dtype.kind(), Kind::Real | Kind::Complex) {
+            form = Form::Plain;
+        } else if kind == 6 {
+            let (a, b) = (rng.usize(2..4), rng.usize(2..4));
+            axes.extend([(1, if a + b == 4 { 1 } else { 3 }), (2, a), (4, b)]);
+            form = Form::Cross;
+        }
+        let mut sides = [C, A, B].map(|operand| {
+            let stored = if operand != C && dtype != Bool && rng.u8(..8) == 0 { I8 } else { dtype };
+            let order = if rng.u8(..10) == 0 { ByteOrder::Big } else { ByteOrder::NATIVE };
+            Side::new(Encoding::new(stored, order), dtype)
+        });
+        sides[A].conjugate = dtype.kind() == Kind::Complex && kind != 7 && rng.u8(..4) == 0;
+        let mut operands = [C, A, B].map(|operand| {
+            let shape: Vec<usize> =
+                axes.iter().map(|&(mask, extent)| if mask >> operand & 1 == 1 { extent } else { 1 }).collect();
+            let mut laid = match rng.bool() {
+                true => Operand::random(rng, &shape, sides[operand].size(), false),
+                false => Operand::in_order(
+                    rng,
+                    &shape,
+                    sides[operand].size(),
+                    &Vec::from_iter((0..shape.len()).rev()),
+                    false,
+                ),
+            };
+            (0..axes.len()).filter(|&axis| axes[axis].0 >> operand & 1 == 0).for_each(|axis| laid.strides[axis] = 0);
+            laid
+        });
+        let shares = kind == 7;
+        if shares {
+            axes.push((5, axes[1].1));
+            let [batch, rows, depth] = operands[A].strides[..] else { unreachable!() };
+            sides[B] = sides[A];
+            operands[B] = Operand { strides: vec![batch, 0, depth, rows], ..operands[A] };
+            operands[A].strides.push(0);
+            operands[C] = Operand::random(rng, &[axes[0].1, axes[1].1, 1, axes[1].1], dtype.size(), false);
+            operands[C].strides[2] = 0;
+        }
+        let strides = |axis: usize| operands.each_ref().map(|operand| operand.strides[axis]);
+        let loops =
+            axes.iter().enumerate().map(|(axis, &(_, extent))| Loop { extent, strides: strides(axis) }).collect();
+        Self { problem: Problem { loops, sides, form, adds: kind != 6 && rng.u8(..4) == 0 }, operands, shares }
+    }
+
+    /// Calls `visit` with the place of each operand's element, at each index of some loops.
+    fn each_index(&self, loops: &[Loop<3>], visit: &mut impl FnMut([usize; 3])) {
+        fn nested(loops: &[Loop<3>], mut at: [usize; 3], visit: &mut impl FnMut([usize; 3])) {
+            let [first, rest @ ..] = loops else { return visit(at) };
+            for _ in 0..first.extent {
+                nested(rest, at, visit);
+                at = [C, A, B].map(|operand| at[operand].wrapping_add_signed(first.strides[operand]));
+            }
+        }
+        nested(loops, self.operands.each_ref().map(|operand| operand.origin), visit);
+    }
+
+    fn places(&self, operand: usize) -> Vec<usize> {
+        let loops: Vec<_> = self.problem.loops.iter().copied().filter(|each| each.strides[operand] != 0).collect();
+        let mut places = Vec::new();
+        self.each_index(&loops, &mut |at| places.push(at[operand]));
+        places
+    }
+
+    /// The operands' buffers, and what C's must become.
+    fn buffers(&self, rng: &mut Rng) -> ([Vec<u8>; 3], Vec<u8>) {
+        let Problem { loops, sides, form, adds } = &self.problem;
+        let mut buffers = self.operands.each_ref().map(|operand| random_bytes(rng, operand.len));
+        let mut values = self.operands.each_ref().map(|operand| vec![[0; 2]; operand.len]);
+        for operand in [C, A, B].into_iter().filter(|&operand| operand != C || *adds) {
+            let encoding = sides[operand].encoding;
+            for place in self.places(operand) {
+                let mut small = || rng.i64(1..4) * if rng.bool() { 1 } else { -1 };
+                values[operand][place] = match encoding.dtype.kind() {
+                    _ if encoding.dtype == I8 => [small(), 0],
+                    Kind::Real => [small(), 0],
+                    Kind::Complex => [small(), small()],
+                    Kind::Bool => [i64::from(rng.u8(..5) == 0), 0],
+                    _ => [rng.i64(..), 0],
+                };
+                buffers[operand][place..][..encoding.dtype.size()]
+                    .copy_from_slice(&encode(values[operand][place], encoding));
+            }
+        }
+        if self.shares {
+            values[B] = values[A].clone();
+        }
+        let [mut sums, a, b] = values;
+        let mut add = |at: [usize; 3], sign: i64| {
+            let first = [a[at[A]][0], if sides[A].conjugate { -a[at[A]][1] } else { a[at[A]][1] }];
+            let product = times(first, b[at[B]]);
+            sums[at[C]] = [0, 1].map(|part| sums[at[C]][part].wrapping_add(product[part].wrapping_mul(sign)));
+        };
+        match &loops[..] {
+            [batch @ .., result, first, second] if *form == Form::Cross => self.each_index(batch, &mut |at| {
+                for (i, j) in
+                    (0..first.extent).flat_map(|i| (0..second.extent).map(move |j| (i, j))).filter(|(i, j)| i != j)
+                {
+                    let steps = [(3 - i - j) % result.extent, i, j];
+                    let strides = [result.strides[C], first.strides[A], second.strides[B]];
+                    let at = [C, A, B].map(|of| at[of].wrapping_add_signed(strides[of] * steps[of] as isize));
+                    add(at, if (i + 1) % 3 == j { 1 } else { -1 });
+                }
+            }),
+            _ => self.each_index(loops, &mut |at| add(at, 1)),
+        }
+        let mut expected = buffers[C].clone();
+        for place in self.places(C) {
+            expected[place..][..sides[C].size()].copy_from_slice(&encode(sums[place], sides[C].encoding));
+        }
+        (buffers, expected)
+    }
+
+    /// C's buffer after `run`.
+    fn result(&self, buffers: &[Vec<u8>; 3], run: impl FnOnce(Trio) -> Result<()>) -> Vec<u8> {
+        let mut result = buffers[C].clone();
+        let starts = [
+            result.as_mut_ptr(),
+            buffers[A].as_ptr().cast_mut(),
+            buffers[if self.shares { A } else { B }].as_ptr().cast_mut(),
+        ];
+        run([C, A, B].map(|operand| starts[operand].wrapping_add(self.operands[operand].origin))).unwrap();
+        result
+    }
+
+    /// Whether two of C's buffers agree but for the signs of zeros.
+    fn agree(&self, one: &[u8], other: &[u8]) -> bool {
+        let kind = self.problem.sides[C].via.kind();
+        let may_differ = kind == Kind::Complex || (kind == Kind::Real && self.problem.form == Form::Cross);
+        one.iter().zip(other).all(|(&one, &other)| one == other || (may_differ && [one, other] == [0x80, 0]))
+    }
+
+    /// Runs the choice with the given number, in blocks whose stages fit into `room`. Gives the name of its route.
+    fn take(&self, at: Trio, isa: AnyIsa, [number, room, threads]: [usize; 3], name: &mut &'static str) -> Result<()> {
+        let ((problem, at), kernels) = (self.problem.reduced(at), kernels(isa, self.problem.work().dtype));
+        let mut all: Vec<Choice> = choices(&problem, kernels.sizes()).collect();
+        let mut choice = all.swap_remove(number % all.len());
+        choice.grow(room);
+        let mut choice = Choice { cycles: f64::MAX, ..choice.evened() };
+        *name = choice.route.name;
+        let threads = choice.share_among(threads).min(2);
+        // SAFETY: the buffers hold the operands.
+        unsafe { Plan::new(choice, kernels, threads).run(at) }
+    }
+}
+
+#[test]
+fn every_route_agrees_with_a_naive_loop() {
+    let (mut rng, mut taken) = (Rng::with_seed(61), BTreeSet::new());
+    for _ in 0..case_count(300) {
+        let case = Case::random(&mut rng);
+        let (buffers, expected) = case.buffers(&mut rng);
+        // SAFETY: the buffers hold the operands.
+        let found = case.result(&buffers, |at| unsafe { multiply(&case.problem, at) });
+        assert!(case.agree(&found, &expected), "the best route is wrong for {case:?}");
+        for isa in AnyIsa::available() {
+            for first in [0, 1, 2, rng.usize(..), rng.usize(..), rng.usize(..)] {
+                let (way, mut name) = ([first, [4096, NEAR_BYTES][rng.usize(..2)], rng.usize(1..4)], "");
+                let found = case.result(&buffers, |at| case.take(at, isa, way, &mut name));
+                assert!(case.agree(&found, &expected), "{name} {way:?} in {} is wrong for {case:?}", isa.name());
+                taken.insert(name);
+            }
+        }
+    }
+    assert_eq!(taken, ROUTES.iter().map(|route| route.name).collect());
+}
+
+#[test]
+fn the_threads_change_no_bit() {
+    let mut rng = Rng::with_seed(62);
+    let cases =
+        std::iter::repeat_with(|| Case::random(&mut rng)).filter(|case| case.problem.work().dtype.kind() == Kind::Real);
+    for case in cases.take(case_count(40)).collect::<Vec<_>>() {
+        // Bytes like these make finite numbers of about one size, whose sums round.
+        let buffers = case.operands.each_ref().map(|operand| (0..operand.len).map(|_| rng.u8(0x3e..0x41)).collect());
+        for number in 0..8 {
+            let [one, many] = [1, 5].map(|threads| {
+                case.result(&buffers, |at| case.take(at, AnyIsa::best(), [number, NEAR_BYTES, threads], &mut ""))
+            });
+            assert!(one == many, "choice {number} for {case:?}");
+        }
+    }
+}
+
+#[test]
+fn a_long_sum_in_slices_agrees_with_a_naive_loop() {
+    let mut rng = Rng::with_seed(63);
+    for (dtype, adds) in [(I64, true), (F32, false), (Complex128, false)] {
+        let shapes = [[5, 1, 7], [5, 9001, 1], [1, 9001, 7]];
+        let mut operands = shapes.map(|shape| Operand::random(&mut rng, &shape, dtype.size(), false));
+        (operands[C].strides[1], operands[A].strides[2], operands[B].strides[0]) = (0, 0, 0);
+        let along =
+            |(axis, extent): (usize, usize)| Loop { extent, strides: operands.each_ref().map(|of| of.strides[axis]) };
+        let loops = [5, 9001, 7].into_iter().enumerate().map(along).collect();
+        let case = Case {
+            problem: Problem { loops, sides: [Side::working(dtype); 3], form: Form::Sum, adds },
+            operands,
+            shares: false,
+        };
+        assert!(slices(&case.problem).is_some());
+        let (buffers, expected) = case.buffers(&mut rng);
+        // SAFETY: the buffers hold the operands.
+        assert!(case.result(&buffers, |at| unsafe { multiply(&case.problem, at) }) == expected, "{case:?}");
+    }
+}

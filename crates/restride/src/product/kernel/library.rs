@@ -1,0 +1,58 @@
+//! Large products of floats, through the `gemm` crate.
+//!
+//! It picks the order of a sum by the depth alone, as long as that is at most [`LIBRARY_DEPTH`] and there are more than
+//! [`LIBRARY_SIDE`] rows and columns.
+
+use gemm::{Parallelism, c32, c64};
+
+use super::{A, B, Block, C, stepped};
+use crate::dtype::DType;
+use crate::nest::Loop;
+
+pub(in crate::product) const LIBRARY_DEPTH: usize = 512;
+pub(in crate::product) const LIBRARY_SIDE: usize = 16;
+
+/// The promise of [`Kernels::run`](super::Kernels::run) holds, and the elements are aligned.
+pub(super) type Multiply = unsafe fn(&Block);
+
+pub(super) fn for_type(dtype: DType) -> Option<Multiply> {
+    // SAFETY: the promise of whoever calls the result.
+    unsafe {
+        Some(match dtype {
+            DType::F32 => |block| multiply(block, 1f32),
+            DType::F64 => |block| multiply(block, 1f64),
+            DType::Complex64 => |block| multiply(block, c32::new(1.0, 0.0)),
+            DType::Complex128 => |block| multiply(block, c64::new(1.0, 0.0)),
+            _ => return None,
+        })
+    }
+}
+
+/// Its speed over that of [`Kernel::Tiles`](super::Kernel::Tiles). With AVX2 that is measured. With AVX-512 and NEON, whose
+/// 32 registers and wider or fused products only the library uses, it is an estimate.
+pub(super) fn lead() -> f64 {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512f") {
+        return 1.6;
+    }
+    if cfg!(target_arch = "aarch64") { 1.6 } else { 0.9 }
+}
+
+unsafe fn multiply<T: Copy + 'static>(block: &Block, one: T) {
+    let Block { rows, columns, depth, .. } = *block;
+    let step = |along: Loop<3>, operand: usize| along.strides[operand] / size_of::<T>() as isize;
+    for repeat in 0..block.repeats.extent {
+        let at = stepped(block.at, block.repeats.strides, repeat).map(<*mut u8>::cast::<T>);
+        // SAFETY: the caller's promise. C is read only if it is added to.
+        #[rustfmt::skip]
+        unsafe {
+            gemm::gemm(
+                rows.extent, columns.extent, depth.extent,
+                at[C], step(columns, C), step(rows, C), block.adds,
+                at[A], step(depth, A), step(rows, A),
+                at[B], step(columns, B), step(depth, B),
+                one, one, false, false, false, Parallelism::None,
+            );
+        };
+    }
+}

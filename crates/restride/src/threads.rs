@@ -19,6 +19,8 @@ static PROCESSES: AtomicUsize = AtomicUsize::new(1);
 thread_local! {
     /// How many in-process ranks run beside each other, if this thread is one of them.
     static RANKS: Cell<usize> = const { Cell::new(1) };
+    /// Whether this thread is doing its share of a job.
+    static IS_SHARING: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Sets how many threads later calls may use, the caller's included: 1 to 4096.
@@ -92,15 +94,16 @@ fn count_from_variables() -> usize {
 
 /// Calls `work` on up to `threads` threads at once, the caller's among them, and waits for all.
 ///
-/// The calls must share the job out among themselves: if no thread can be started there is only one.
+/// The calls must share the job out among themselves: if no thread can be started there is only one. Nor are there more
+/// for a job within a job, which would wait for threads that are busy.
 pub(crate) fn on_threads(threads: usize, work: &(dyn Fn() + Sync)) {
     fn share<'a>(scope: &Scope<'a>, threads: usize, work: &'a (dyn Fn() + Sync)) {
         for _ in 1..threads {
-            scope.spawn(move |_| work());
+            scope.spawn(move |_| take_share(work));
         }
-        work();
+        take_share(work);
     }
-    if threads <= 1 {
+    if threads <= 1 || IS_SHARING.get() {
         work();
     } else if rayon::current_thread_index().is_some() {
         rayon::in_place_scope(|scope| share(scope, threads, work));
@@ -109,6 +112,19 @@ pub(crate) fn on_threads(threads: usize, work: &(dyn Fn() + Sync)) {
     } else {
         work();
     }
+}
+
+fn take_share(work: &dyn Fn()) {
+    struct Restore(bool);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_SHARING.set(self.0);
+        }
+    }
+
+    let _restore = Restore(IS_SHARING.replace(true));
+    work();
 }
 
 /// The same for work that may fail. Gives one of the errors.

@@ -10,6 +10,7 @@ mod dots;
 mod lanes;
 mod library;
 mod number;
+mod outflow;
 mod scalar;
 mod tiles;
 
@@ -17,7 +18,7 @@ use std::marker::PhantomData;
 
 pub(super) use library::{LIBRARY_DEPTH, LIBRARY_SIDE};
 use number::{Lanes, Number, Truth};
-pub(super) use tiles::STRIP_BYTES;
+pub(super) use tiles::{GROUP_BYTES, STRIP_BYTES};
 
 use crate::dtype::DType;
 use crate::isa::{AnyIsa, Isa, Vector, with_isa};
@@ -58,6 +59,8 @@ pub(super) struct Block {
     pub below_diagonal: Option<isize>,
     /// Whether C's old value is added.
     pub adds: bool,
+    /// Whether C is too large for the cache.
+    pub streams: bool,
     /// Whether a single product keeps the sign of its zero, which a sum from zero loses.
     pub keeps_sign: bool,
     /// Whether A is conjugated. Only [`Kernel::Dots`] looks.

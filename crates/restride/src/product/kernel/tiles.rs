@@ -1,6 +1,7 @@
 //! Matrix products, large and tiny: a tile of C stays in registers while the depth goes by.
 
 use super::number::{Lanes, Number, repeated};
+use super::outflow::{OUTFLOW_BYTES, Outflow};
 use super::{A, B, Block, C, Sizes, Trio, closure, stepped};
 use crate::isa::{Isa, LINE, Partial, Vector};
 
@@ -12,7 +13,7 @@ pub(in crate::product) const STRIP_BYTES: usize = 192 << 10;
 /// A shorter sum is over before a prefetch of its tile could help.
 const DEEP: usize = 24;
 /// Small matrices are taken in groups of so many bytes, which stay in the first-level cache from one of their tiles to the next.
-const GROUP_BYTES: usize = 16 << 10;
+pub(in crate::product) const GROUP_BYTES: usize = OUTFLOW_BYTES;
 
 /// A line of like tiles.
 pub(super) struct Sweep {
@@ -70,7 +71,18 @@ pub(super) unsafe fn run<I: Isa>(isa: I, sizes: Sizes, table: &Table<I>, block: 
     let last_bytes = (columns.extent - (panels - 1) * width) * sizes.item;
     let last_vectors = last_bytes.div_ceil(vector_bytes);
     let kept = last_bytes - (last_vectors - 1) * vector_bytes;
-    let last_edge = [if block.panel.is_some() { vector_bytes } else { kept }, kept];
+    let elements = [rows.extent * columns.extent, rows.extent * depth.extent, depth.extent * columns.extent];
+    let group = GROUP_BYTES / sizes.item / elements.iter().sum::<usize>();
+    let is_grouped = group > 1 && repeats.extent > 1;
+    let dense = [columns.extent, elements[C]].map(|count| (count * sizes.item) as isize);
+    let flows_out = is_grouped
+        && block.streams
+        && !block.adds
+        && block.below_diagonal.is_none()
+        && [rows.strides[C], repeats.strides[C]] == dense;
+    // If a matrix is one tile, rows are stored in order, and each may spill into the next.
+    let spills = flows_out && panels == 1 && rows.extent <= height;
+    let last_edge = [block.panel.is_some(), spills].map(|is_whole| if is_whole { vector_bytes } else { kept });
     let whole_panels = columns.extent / width;
     let sweep = |tile_rows: usize, is_ragged: bool, at, count, step, ahead, next_group| {
         let (sweeper, edge) = match is_ragged {
@@ -105,15 +117,18 @@ pub(super) unsafe fn run<I: Isa>(isa: I, sizes: Sizes, table: &Table<I>, block: 
     let short = if shared > height { [shared.div_ceil(2), shared / 2] } else { [shared, 0] };
     let heights = |tall: usize| std::iter::repeat_n(height, tall).chain(short).take_while(|&tile_rows| tile_rows > 0);
 
-    let elements = [rows.extent * columns.extent, rows.extent * depth.extent, depth.extent * columns.extent];
-    let group = GROUP_BYTES / sizes.item / elements.iter().sum::<usize>();
-    if group > 1 && repeats.extent > 1 {
+    if is_grouped {
         let tiles = heights(tall_tiles).count() * panels;
         let per_tile = (elements[C].max(elements[A]).max(elements[B]) * sizes.item).div_ceil(tiles * LINE);
-        let step = repeats.strides.map(|stride| stride / (tiles * per_tile) as isize);
+        let mut step = repeats.strides.map(|stride| stride / (tiles * per_tile) as isize);
+        step[C] = if flows_out { 0 } else { step[C] };
+        let mut outflow = Outflow::new(isa, block.at[C]);
         for first in (0..repeats.extent).step_by(group) {
             let (mut at, count) = (stepped(block.at, repeats.strides, first), group.min(repeats.extent - first));
             let mut from = stepped(at, repeats.strides, count);
+            if flows_out {
+                (at[C], from[C]) = (outflow.room(), outflow.room());
+            }
             for tile_rows in heights(tall_tiles) {
                 for panel in 0..panels {
                     let next_group = NextGroup { from, step, per_tile };
@@ -130,8 +145,12 @@ pub(super) unsafe fn run<I: Isa>(isa: I, sizes: Sizes, table: &Table<I>, block: 
                 }
                 at = stepped(at, rows.strides, tile_rows);
             }
+            if flows_out {
+                // SAFETY: the tiles have filled the room with the group's part of C.
+                unsafe { outflow.pass_on(count * elements[C] * sizes.item) };
+            }
         }
-        return;
+        return outflow.finish();
     }
 
     let sweep = |tile_rows, is_ragged, at, count, step, ahead| {

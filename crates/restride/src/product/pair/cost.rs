@@ -5,7 +5,7 @@
 use super::cut::{COLUMNS, Cut, DEPTH, ROWS};
 use super::stage::STAGE_ORDER;
 use crate::isa::LINE;
-use crate::product::kernel::{A, B, C, Kernel, STRIP_BYTES};
+use crate::product::kernel::{A, B, C, GROUP_BYTES, Kernel, STRIP_BYTES};
 
 /// What stays in the second-level cache, and in the third.
 pub(super) const NEAR_BYTES: usize = 320 << 10;
@@ -58,8 +58,12 @@ impl Cut {
                 let crowded = waits.into_iter().filter(|&(applies, _)| applies);
                 let step =
                     (sums * parts / 2.0).max(tiles * latency) + tiles * crowded.map(|(_, wait)| wait).sum::<f64>();
+                let is_grouped = 2.0 * (rows as f64 * columns as f64 + steps * (rows + columns) as f64)
+                    <= (GROUP_BYTES / sizes.item) as f64
+                    && self.repeats().next().is_some();
+                let calls = if is_grouped { 0.0 } else { sweeps * 15.0 };
                 let strips = (columns as f64 * steps * sizes.item as f64 / STRIP_BYTES as f64).max(1.0);
-                steps * (step + strips * sweeps) + tiles * 8.0 + sums * parts + rows as f64 * ragged + sweeps * 15.0
+                steps * (step + strips * sweeps) + tiles * 8.0 + sums * parts + rows as f64 * ragged + calls
             }
             Kernel::Library => {
                 let packing = 0.1 * ((rows + columns) * sizes.item) as f64;
@@ -71,7 +75,7 @@ impl Cut {
                 steps * (vectors as f64 * parts * 0.75).max(groups * latency) + vectors as f64 + 2.0 * ragged + 8.0
             }
             Kernel::Dots => depth.div_ceil(sizes.vector) as f64 * parts + 6.0 + sizes.vector as f64,
-            Kernel::Scalar => columns as f64 * (steps * (0.75 * latency).max(parts * parts) + 1.0) + 4.0,
+            Kernel::Scalar => columns as f64 * (steps * (0.75 * latency).max(parts * parts) + 2.0) + 12.0,
             Kernel::Cross => 6.0 * parts * parts,
         }
     }

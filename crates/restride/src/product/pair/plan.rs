@@ -25,6 +25,8 @@ pub(super) struct Plan {
     choice: Choice,
     kernels: Box<dyn Kernels>,
     threads: usize,
+    /// Whether the kernel writes to a result that is too large for the cache.
+    pub streams: bool,
     /// The loops in the order of the blocks, the slowest first. Those that are summed over are the fastest.
     order: PerAxis<usize>,
     blocks: Tiles,
@@ -52,7 +54,17 @@ impl Plan {
         for operand in [C, A, B] {
             rooms[operand + 1] = rooms[operand] + cut.stage_bytes(operand).next_multiple_of(LINE);
         }
-        Self { order, blocks: Tiles::of(shape, block), depths: cut.count(true), rooms, choice, kernels, threads }
+        let streams = !cut.staged[C] && Cold::for_job(cut.problem.elements(C).saturating_mul(cut.sizes.item)).dst;
+        Self {
+            streams,
+            order,
+            blocks: Tiles::of(shape, block),
+            depths: cut.count(true),
+            rooms,
+            choice,
+            kernels,
+            threads,
+        }
     }
 
     /// # Safety
@@ -129,6 +141,7 @@ impl Plan {
             panel,
             below_diagonal,
             adds: problem.adds || !is_first,
+            streams: self.streams,
             keeps_sign: problem.form == Form::Plain,
             conjugates: problem.sides[A].conjugate && !cut.staged[A],
         };

@@ -54,11 +54,11 @@ impl Case {
     fn random(rng: &mut Rng) -> Self {
         // Each loop is in the operands that a mask has bits for: 1 for C, 2 for A, 4 for B.
         let (small, medium, large) = (&[2, 2, 3, 4, 5, 7][..], &[2, 3, 8, 9, 16, 17, 33][..], &[49, 65, 97, 113][..]);
-        let (kind, mut form) = (rng.u8(..12), Form::Sum);
+        let (kind, mut form) = (rng.u8(..14), Form::Sum);
         let recipe: Vec<(u8, &[usize])> = match kind {
             0 => vec![(3, large), (6, &[48, 51]), (5, large)],
             1 => vec![(3, medium), (6, &[300, 530]), (5, medium)],
-            2 => vec![(7, &[5, 70]), (3, small), (6, small), (5, medium)],
+            2 | 8 | 9 => vec![(7, &[2, 5, 70, 301]), (3, small), (6, small), (5, &[2, 3, 4, 5, 9, 17])],
             3 => vec![(3, &[1, 5, 37]), (6, &[3, 40, 131])],
             4 => vec![(7, medium), (6, medium)],
             5 => vec![(3, small), (5, medium), (3, small), (5, small)],
@@ -85,7 +85,7 @@ impl Case {
         let mut operands = [C, A, B].map(|operand| {
             let shape: Vec<usize> =
                 axes.iter().map(|&(mask, extent)| if mask >> operand & 1 == 1 { extent } else { 1 }).collect();
-            let mut laid = match rng.bool() {
+            let mut laid = match rng.bool() && kind != 9 {
                 true => Operand::random(rng, &shape, sides[operand].size(), false),
                 false => Operand::in_order(
                     rng,
@@ -210,8 +210,10 @@ impl Case {
         let mut choice = Choice { cycles: f64::MAX, ..choice.evened() };
         *name = choice.route.name;
         let threads = choice.share_among(threads).min(2);
+        let mut plan = Plan::new(choice, kernels, threads);
+        plan.streams = number.is_multiple_of(2);
         // SAFETY: the buffers hold the operands.
-        unsafe { Plan::new(choice, kernels, threads).run(at) }
+        unsafe { plan.run(at) }
     }
 }
 
@@ -272,5 +274,24 @@ fn a_long_sum_in_slices_agrees_with_a_naive_loop() {
         let (buffers, expected) = case.buffers(&mut rng);
         // SAFETY: the buffers hold the operands.
         assert!(case.result(&buffers, |at| unsafe { multiply(&case.problem, at) }) == expected, "{case:?}");
+    }
+}
+
+#[test]
+fn large_matrices_are_shared_evenly() {
+    for (dtype, side) in
+        [F32, F64, Complex128].into_iter().flat_map(|dtype| [300, 701, 1024, 1501, 2048].map(|side| (dtype, side)))
+    {
+        let (item, row) = (dtype.size() as isize, (side * dtype.size()) as isize);
+        let loops = [[item, 0, item], [row, row, 0], [0, item, row]].map(|strides| Loop { extent: side, strides });
+        let sides = [Side { is_aligned: true, ..Side::working(dtype) }; 3];
+        let problem = Problem { loops: loops[..].into(), sides, form: Form::Sum, adds: false };
+        for threads in [2, 3, 8] {
+            let mut choice = search::best(&problem, kernels(AnyIsa::best(), dtype).sizes());
+            let used = choice.share_among(threads);
+            let (cut, turns) = (&choice.cut, choice.cut.count(false).div_ceil(used));
+            let busiest = turns * cut.block[0] * cut.block[1];
+            assert!(busiest * threads <= side * side * 5 / 4, "{dtype}, {side}, {threads} threads: {:?}", cut.block);
+        }
     }
 }

@@ -119,32 +119,46 @@ impl Choice {
     /// Cuts the result further until each thread that the job is worth has its share, and says how many those are. The
     /// sums stay as they are.
     pub fn share_among(&mut self, most: usize) -> usize {
-        let (cut, threads) = (&mut self.cut, most.min((self.cycles / CYCLES_PER_THREAD) as usize).max(1));
+        let threads = most.min((self.cycles / CYCLES_PER_THREAD) as usize).max(1);
         // Half of a symmetric product's blocks have little or no work.
-        let enough = threads * if cut.problem.form == Form::Symmetric && threads > 1 { 4 } else { 1 };
-        loop {
-            let blocks = cut.count(false);
-            if blocks >= enough && (blocks.is_multiple_of(threads) || blocks >= 8 * threads) {
-                return threads;
-            }
-            // Only a chain's last loop can be cut without taking the others out of it.
-            let chains =
-                [COLUMNS, ROWS].map(|chain| cut.chain(chain).iter().copied().rfind(|&index| cut.block[index] > 1));
-            let chains = chains.into_iter().flatten().filter(|_| cut.kernel != Kernel::Cross);
-            let finer = chains.chain(cut.repeats()).filter_map(|index| {
-                let (mut finer, extent, granule) = (cut.clone(), cut.problem.loops[index].extent, cut.granule(index));
-                let mut shorter = (1..cut.block[index].div_ceil(granule)).rev().map(|granules| granules * granule);
-                shorter.find(|&shorter| {
-                    finer.split(index, extent.div_ceil(shorter));
-                    finer.block[index] < cut.block[index]
-                })?;
-                let blocks = finer.count(false);
-                Some((finer.cycles() * blocks.next_multiple_of(threads) as f64 / blocks as f64, finer))
-            });
-            match finer.min_by(|one, other| one.0.total_cmp(&other.0)) {
-                Some((_, finer)) => *cut = finer,
-                None => return threads.min(blocks),
+        let enough = threads * if self.cut.problem.form == Form::Symmetric && threads > 1 { 4 } else { 1 };
+        let is_plenty = |cut: &Cut| threads == 1 || cut.count(false) >= 8 * threads;
+        let is_even = |cut: &Cut| is_plenty(cut) || cut.count(false).is_multiple_of(threads);
+        while self.cut.count(false) < enough || !is_even(&self.cut) {
+            let Some(finer) = self.cut.finer(threads) else { return threads.min(self.cut.count(false)) };
+            self.cut = finer;
+        }
+        // Cores differ in speed from moment to moment, so more blocks finish sooner if they cost little.
+        let (affordable, mut cut) = (self.cut.cycles() * 1.02, self.cut.clone());
+        while !is_plenty(&cut)
+            && let Some(finer) = cut.finer(1).filter(|finer| finer.cycles() < affordable)
+        {
+            cut = finer;
+            if is_even(&cut) {
+                self.cut = cut.clone();
             }
         }
+        threads
+    }
+}
+
+impl Cut {
+    /// The cheapest way, on so many threads, to cut the result once more.
+    fn finer(&self, threads: usize) -> Option<Self> {
+        // Only a chain's last loop can be cut without taking the others out of it.
+        let chains =
+            [COLUMNS, ROWS].map(|chain| self.chain(chain).iter().copied().rfind(|&index| self.block[index] > 1));
+        let chains = chains.into_iter().flatten().filter(|_| self.kernel != Kernel::Cross);
+        let ways = chains.chain(self.repeats()).filter_map(|index| {
+            let (mut finer, extent, granule) = (self.clone(), self.problem.loops[index].extent, self.granule(index));
+            let mut shorter = (1..self.block[index].div_ceil(granule)).rev().map(|granules| granules * granule);
+            shorter.find(|&shorter| {
+                finer.split(index, extent.div_ceil(shorter));
+                finer.block[index] < self.block[index]
+            })?;
+            let blocks = finer.count(false);
+            Some((finer.cycles() * blocks.next_multiple_of(threads) as f64 / blocks as f64, finer))
+        });
+        ways.min_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, finer)| finer)
     }
 }

@@ -20,7 +20,7 @@ python3 -m pytest --quiet tests/gpu
 for tool in memcheck racecheck; do
     echo "== compute-sanitizer: $tool"
     RESTRIDE_TEST_PERCENT=40 compute-sanitizer --tool $tool --error-exitcode 1 --kernel-name kns=copy_tiles \
-        python3 -m pytest --quiet tests/gpu -k 'random_views or own_arrays or overlap'
+        python3 -m pytest --quiet tests/gpu -k 'random_views or go_there or overlap'
 done
 
 for suite in "${cases:-large}" awkward; do

@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 def build(*target):
     """The path of an executable, built with the features that scripts/test.sh has compiled."""
-    command = ["cargo", "build", "--quiet", *target, "--features=cuda,mpi", "--message-format=json"]
+    command = ["cargo", "build", "--quiet", *target, "--features=cuda,mpi,opencl", "--message-format=json"]
     messages = map(json.loads, subprocess.check_output(command, cwd=ROOT).splitlines())
     return next(message["executable"] for message in messages if message.get("executable"))
 

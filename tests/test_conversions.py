@@ -7,30 +7,11 @@ import pytest
 
 import restride as rs
 from arrays import assert_same, random_array
-from numeric_types import BF16, NUMBERS, assert_equal_but_for_nan_bits, is_inexact
+from numeric_types import BF16, NUMBERS, assert_equal_but_for_nan_bits, is_inexact, values_of
 
 RULES = ["no", "equiv", "safe", "same_kind", "unsafe"]
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
-
-
-def values_of(dtype):
-    """Every value of a small type. Otherwise random bits, and values on and beside the ties of every narrower float."""
-    if dtype.kind == "b":
-        return np.arange(301) % 3 == 0
-    if dtype.itemsize <= 2:
-        return np.arange(256**dtype.itemsize).astype(f"u{dtype.itemsize}").view(dtype)
-    ties = [
-        sign * (2**top + 2 ** (top - bits) * odd + nudge)
-        for top, bits in itertools.product([11, 15, 24, 30, 52, 53, 62], [8, 11, 24])
-        for sign, odd, nudge in itertools.product([1, -1], [1, 3], [-1, 0, 1])
-        if top >= bits
-    ]
-    special = np.array(ties)
-    if is_inexact(dtype):
-        scaled = [special * 2.0**exponent for exponent in (0, -30, -52, -72, -182)]
-        special = np.concatenate([*scaled, np.arange(-300, 300) / 2, [np.inf, -np.inf, np.nan, -0.0, 65520]])
-    return np.concatenate([special.astype(dtype), random_array((3001,), dtype)])
 
 
 @pytest.mark.parametrize("to", NUMBERS, ids=str)

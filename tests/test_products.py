@@ -118,6 +118,7 @@ def test_special_values():
     assert np.isnan(rs.matmul(np.zeros((60, 60)), np.full((60, 60), np.inf))).all()
     assert np.signbit(rs.kron([-1.0], [0.0] * 9)).all()
     assert (rs.matmul(np.ones((9, 0)), np.ones((0, 9)), out=np.full((9, 9), np.nan)) == 0).all()
+    assert rs.einsum("i->", [np.inf, 1], dtype=complex) == rs.einsum("i->", [complex(np.inf), 1]) == np.inf
     for dtype in ["f2", BF16]:
         assert rs.dot(np.ones(4096, dtype), np.ones(4096, dtype)) == 4096
 

@@ -25,7 +25,7 @@ def write_as(dtype: np.dtype[Any], out: NdArray, write: Callable[[NdArray], obje
     """Has `write` put elements of `dtype` into a `part` of `out`, which may have the other byte order."""
     if out.dtype == dtype:
         write(out)
-    elif out.dtype.newbyteorder() == dtype and not dtype.fields:
+    elif isinstance(out, np.ndarray) and out.dtype.newbyteorder() == dtype and not dtype.fields:
         write(out.view(dtype))
         swap_bytes(out[part])
     else:

@@ -1,4 +1,4 @@
-"""Arrays on NVIDIA GPUs. `restride.permute` and `restride.copyto` run where their operands live."""
+"""Arrays on CUDA and OpenCL devices. `restride.permute` and `restride.copyto` run where their operands live."""
 
 from ._native import Array, Device, available, open
 

@@ -5,13 +5,13 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 import cupy
-import ml_dtypes
 import numpy as np
 import pytest
 import torch
 
 import restride as rs
-from arrays import RECORD, assert_same, random_array
+from arrays import assert_same, random_array, random_view
+from on_device import *  # noqa: F403
 
 gpu = rs.device.open("cuda:0")
 # Without the pool, each array is an allocation of its own, whose bounds compute-sanitizer knows.
@@ -19,16 +19,9 @@ cupy.cuda.set_allocator(None)
 CASES = int(os.environ.get("RESTRIDE_TEST_PERCENT", 100))
 
 
-def random_view(rng, shape, dtype, seed):
-    """A sliced, reversed and permuted view of `shape`, as a function, and an array to take it from."""
-    order = rng.permutation(len(shape))
-    plain = rng.random() < 0.5
-    steps = [1 if plain else rng.choice([1, 1, 1, 1, -1, 2]) for _ in shape]
-    margins = [0 if plain or len(shape) > 6 else rng.choice([0, 0, 1, 4]) for _ in shape]
-    stored = [shape[axis] * abs(steps[axis]) + margins[axis] for axis in order]
-    crop = tuple(slice(margin, None) for margin in margins)
-    walk = tuple(slice(None, None, int(step)) for step in steps)
-    return lambda whole: whole.transpose(np.argsort(order).tolist())[crop][walk], random_array(stored, dtype, seed)
+@pytest.fixture
+def device():
+    return gpu
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8", "c16"])
@@ -44,16 +37,6 @@ def test_random_views_on_both_sides_match_numpy(dtype):
         write(expected)[...] = read(src)
         rs.copyto(write(dst), read(cupy.asarray(src)))
         assert_same(dst.get(), expected)
-
-
-@pytest.mark.parametrize("dtype", ["?", ">f4", "S3", ml_dtypes.bfloat16, RECORD], ids=str)
-@pytest.mark.parametrize("shape", [(), (0, 4), (7,), (33, 65, 3)])
-def test_own_arrays_of_any_type(shape, dtype):
-    a = random_array(shape, dtype)
-    on_gpu = gpu.asarray(a.T)
-    assert (on_gpu.shape, on_gpu.dtype, on_gpu.device) == (a.T.shape, a.dtype, gpu)
-    for order in "CF":
-        assert_same(rs.permute(on_gpu, order=order).numpy(), a)
 
 
 def test_overlap_and_broadcast():
@@ -141,8 +124,8 @@ def test_large_refusals_leave_the_device_usable():
         rs.copyto(a, np.zeros((2, 3)))
     with pytest.raises(ValueError, match=r"\(3, 2\) into one of shape \(2, 3\)"):
         rs.permute(a, out=a)
-    with pytest.raises(TypeError, match="float32"):
-        rs.copyto(a, cupy.zeros((2, 3), "f4"))
+    with pytest.raises(TypeError, match="complex64"):
+        rs.copyto(a, cupy.zeros((2, 3), "c8"))
     with pytest.raises(ValueError, match="overlap"):
         rs.copyto(cupy.broadcast_to(cupy.zeros(3), (2, 3)), a)
     with pytest.raises(MemoryError, match="cannot allocate 8796093022208 bytes on cuda:0"):

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import restride as rs
-from arrays import RECORD, assert_same, random_array
+from arrays import assert_same, random_array
+from on_device import *  # noqa: F403
+from on_ranks.devices import check_device_arrays
 from test_dlpack import Tensor
 
 gpu = rs.device.open("CUDA")
@@ -24,15 +26,15 @@ class LegacyTensor(Tensor):
         return self.array.__dlpack__(stream=stream)
 
 
-@pytest.mark.parametrize("dtype", ["?", ">f4", "S3", "c16", RECORD], ids=str)
-@pytest.mark.parametrize("shape", [(), (0, 4), (7,), (33, 65, 3)])
-def test_arrays_go_there_are_permuted_and_come_back(shape, dtype):
-    a = random_array(shape, dtype)
-    on_gpu = gpu.asarray(a.T)
-    assert (on_gpu.shape, on_gpu.dtype, on_gpu.device) == (a.T.shape, a.dtype, gpu)
-    assert_same(on_gpu.numpy(), a.T)
-    for order in "CF":
-        assert_same(rs.permute(on_gpu, order=order).numpy(), a)
+@pytest.fixture
+def device():
+    return gpu
+
+
+def test_ranks_on_different_devices_go_through_pinned_memory():
+    before = count("pinnings")
+    rs.dist.run(3, lambda comm: check_device_arrays(comm, rs.device.open(f"cuda:{comm.rank % 2}")))
+    assert count("pinnings") > before
 
 
 def test_an_array_is_permuted_onto_itself():
@@ -76,16 +78,16 @@ def test_a_consumer_s_stream_is_made_to_wait():
 
 
 def test_refusals_leave_the_device_usable():
-    assert rs.device.available() == ["cuda:0", "cuda:1"]
+    assert rs.device.available()[:2] == ["cuda:0", "cuda:1"]
     a, other = gpu.asarray(np.ones((2, 3))), rs.device.open("cuda:1").asarray(np.ones((2, 3)))
     for error, message, call in [
         (ValueError, "source is on cuda:0 but the destination on the host", lambda: rs.copyto(np.ones((2, 3)), a)),
         (ValueError, "source is on cuda:1 but the destination on cuda:0", lambda: rs.copyto(a, other)),
         (ValueError, r"\(3, 2\) into one of shape \(2, 3\)", lambda: rs.permute(a, out=a)),
         (ValueError, "the devices are cuda:0, cuda:1", lambda: rs.device.open("cuda:2")),
-        (TypeError, "float32", lambda: rs.copyto(a, gpu.asarray(np.ones((2, 3), "f4")))),
+        (TypeError, "complex64", lambda: rs.copyto(a, gpu.asarray(np.ones((2, 3), "c8")))),
         (TypeError, r"numpy\(\)", lambda: np.asarray(a)),
-        (MemoryError, "cannot allocate 33554432 bytes on cuda:0", lambda: gpu.asarray(np.zeros(2**22))),
+        (MemoryError, "cannot allocate 1073741824 bytes on cuda:0", lambda: gpu.zeros(2**27)),
         (BufferError, ">f4", lambda: gpu.asarray(np.zeros(2, ">f4")).__dlpack__()),
         (BufferError, "only there", lambda: a.__dlpack__(dl_device=(1, 0))),
     ]:

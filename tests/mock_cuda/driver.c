@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum { OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201 };
-int allocations, stream_synchronizations, context_synchronizations, compilations;
+_Atomic int allocations, pinnings, stream_synchronizations, context_synchronizations, compilations;
 uintptr_t waiting_stream;
 static __thread int depth;
 #define IN_CONTEXT(work) { if (depth != 1) return INVALID_CONTEXT; work; return 0; }
@@ -29,8 +29,11 @@ int cuEventRecord(void *event, void *stream) IN_CONTEXT()
 int cuEventDestroy_v2(void *event) IN_CONTEXT(free(event))
 int cuStreamWaitEvent(void *stream, void *event, unsigned flags) IN_CONTEXT(waiting_stream = (uintptr_t)stream)
 int cuMemAllocFromPoolAsync(void **address, size_t bytes, void *pool, void *stream)
-    IN_CONTEXT(if (bytes > 1 << 24) return OUT_OF_MEMORY; posix_memalign(address, 256, bytes); allocations++)
+    IN_CONTEXT(if (bytes > 1 << 28) return OUT_OF_MEMORY; posix_memalign(address, 256, bytes); allocations++)
 int cuMemFreeAsync(void *address, void *stream) IN_CONTEXT(free(address); allocations--)
+int cuMemAllocHost_v2(void **start, size_t bytes) IN_CONTEXT(*start = malloc(bytes); pinnings++)
+int cuMemFreeHost(void *start) IN_CONTEXT(free(start))
+int cuMemsetD8Async(void *to, unsigned char value, size_t bytes, void *stream) IN_CONTEXT(memset(to, value, bytes))
 int cuMemcpyHtoD_v2(void *to, const void *from, size_t bytes) IN_CONTEXT(memcpy(to, from, bytes))
 int cuMemcpyDtoH_v2(void *to, const void *from, size_t bytes) IN_CONTEXT(memcpy(to, from, bytes))
 int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t bytes, void *stream) IN_CONTEXT(memcpy(to, from, bytes))

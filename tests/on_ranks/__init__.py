@@ -2,7 +2,9 @@
 
 import pytest
 
-pytest.register_assert_rewrite("on_ranks.arrays", "on_ranks.collectives", "on_ranks.refusals", "on_ranks.transforms")
+pytest.register_assert_rewrite(
+    "on_ranks.arrays", "on_ranks.collectives", "on_ranks.devices", "on_ranks.refusals", "on_ranks.transforms"
+)
 
 from . import arrays, collectives, refusals, transforms  # noqa: E402
 

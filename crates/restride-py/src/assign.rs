@@ -1,11 +1,12 @@
-//! Copies one NumPy array into another that exists, whatever their types and however they overlap.
+//! Copies one array into another that exists, whatever their types and however they overlap.
 
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use restride::{Casting, Conversion, Scale, Untyped, View};
+use restride::{Casting, Conversion, Scale, Untyped, View, device};
 
-use crate::array::{Array, detached, has_holes, numeric};
+use crate::array::{Array, detached, has_holes, numeric, read_only};
+use crate::device::DeviceArray;
 use crate::errors::OrRaise;
 
 /// How the source gets the destination's shape.
@@ -55,16 +56,43 @@ impl<'a> Assignment<'a> {
         let py = dst.object.py();
         if let (Way::Convert, Some(own), Some(others)) = (&way, numeric(&dst.dtype), numeric(&src.dtype)) {
             (to, from) = (to.with_dtype(own.0, own.1).or_raise()?, from.with_dtype(others.0, others.1).or_raise()?);
-            let conversion = Conversion::new().casting(self.casting);
-            let conversion = self.scale.map_or(conversion, |scale| conversion.scale(scale));
-            let conversion = if self.conjugate { conversion.conjugate() } else { conversion };
-            return detached(py, dst.size(), || restride::convert(from, to, conversion));
+            return detached(py, dst.size(), || restride::convert(from, to, self.conversion()));
         }
         detached(py, dst.size(), || restride::copy(from, to))?;
         if let Way::MoveAndSwap = way {
             py.import("restride._arrays")?.call_method1("swap_bytes", (&dst.object,))?;
         }
         Ok(())
+    }
+
+    pub fn run_on_device(&self, py: Python<'_>, dst: &DeviceArray, name: &str, src: &DeviceArray) -> PyResult<()> {
+        if !dst.writable {
+            return Err(read_only(name));
+        }
+        let (to, from) = (dst.dtype.bind(py), src.dtype.bind(py));
+        let way = self.way(to, from)?;
+        let fitted = match self.fit {
+            Fit::AsItIs => Ok(src.array.clone()),
+            Fit::Permuted(axes) => src.array.permuted(axes),
+            Fit::Broadcast => src.array.broadcast(dst.array.shape()),
+        };
+        match (way, numeric(to).zip(numeric(from))) {
+            (Way::Move, _) => py.detach(|| device::copy(&fitted?, &dst.array)).or_raise(),
+            (Way::Convert, Some((own, others))) => {
+                let (src, dst) = (
+                    fitted.and_then(|src| src.with_dtype(others.0, others.1)),
+                    dst.array.clone().with_dtype(own.0, own.1),
+                );
+                py.detach(|| device::convert(&src?, &dst?, self.conversion())).or_raise()
+            }
+            _ => Err(PyTypeError::new_err(format!("on a device only numbers change their byte order, not {from}"))),
+        }
+    }
+
+    fn conversion(&self) -> Conversion {
+        let conversion = Conversion::new().casting(self.casting);
+        let conversion = self.scale.map_or(conversion, |scale| conversion.scale(scale));
+        if self.conjugate { conversion.conjugate() } else { conversion }
     }
 
     #[inline]

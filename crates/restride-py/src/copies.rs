@@ -1,13 +1,12 @@
 //! `permute`, `permute_inplace` and `copyto`.
 
 use numpy::{PyArrayDescrMethods, PyUntypedArrayMethods};
-use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyComplex, PyDict, PyFloat, PyInt};
-use restride::{Casting, device};
+use restride::Casting;
 
 use crate::arguments::{self, Axes};
-use crate::array::{Array, detached, read_only};
+use crate::array::{Array, detached};
 use crate::assign::{Assignment, Fit};
 use crate::device::DeviceArray;
 use crate::errors::OrRaise;
@@ -96,11 +95,15 @@ pub fn copyto<'py>(
     let dst = Operand::destination(dst, "dst")?;
     let is_integer = src.is_exact_instance_of::<PyInt>();
     let is_number = is_integer || src.is_exact_instance_of::<PyFloat>() || src.is_exact_instance_of::<PyComplex>();
+    let dtype = match &dst {
+        Operand::Host(dst) => dst.dtype(),
+        Operand::Device(dst) => dst.get().dtype.bind(dst.py()).clone(),
+    };
+    // Rounding a number before it is scaled would lose digits, or range.
+    let takes_type = is_number && (scale.is_none() || (is_integer && b"iu".contains(&dtype.kind())));
+    let src = if takes_type { &typed_like(&dtype, src, casting)? } else { src };
     let src = match &dst {
-        // Rounding a number before it is scaled would lose digits, or range.
-        Operand::Host(dst) if is_number && (scale.is_none() || (is_integer && b"iu".contains(&dst.dtype().kind()))) => {
-            Operand::source(&typed_like(dst, src, casting)?)?
-        }
+        Operand::Device(dst) if is_number => Operand::Device(dst.get().device().asarray(src)?),
         _ => Operand::source(src)?,
     };
     assign(dst, "dst", src, &Assignment { fit: Fit::Broadcast, casting, scale, conjugate: conj })
@@ -108,12 +111,12 @@ pub fn copyto<'py>(
 
 /// A Python number has no type of its own, and takes the destination's by NumPy's rules.
 fn typed_like<'py>(
-    dst: &Bound<'py, PyAny>,
+    dtype: &Bound<'py, PyAny>,
     number: &Bound<'py, PyAny>,
     casting: Casting,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (numpy, options) = (dst.py().import("numpy")?, PyDict::new(dst.py()));
-    let typed = numpy.call_method1("empty", ((), dst.getattr("dtype")?))?;
+    let (numpy, options) = (dtype.py().import("numpy")?, PyDict::new(dtype.py()));
+    let typed = numpy.call_method1("empty", ((), dtype))?;
     options.set_item("casting", casting.to_string())?;
     numpy.call_method("copyto", (&typed, number), Some(&options))?;
     Ok(typed)
@@ -123,24 +126,7 @@ fn typed_like<'py>(
 fn assign(dst: Operand<'_>, name: &str, src: Operand<'_>, how: &Assignment<'_>) -> PyResult<()> {
     match (dst, src) {
         (Operand::Host(dst), Operand::Host(src)) => how.run(&Array::new(dst)?, name, &Array::new(src)?),
-        (Operand::Device(dst), Operand::Device(src)) => {
-            let (py, dst, src) = (dst.py(), dst.get(), src.get());
-            let (to, from) = (dst.dtype.bind(py), src.dtype.bind(py));
-            if !dst.writable {
-                return Err(read_only(name));
-            } else if !to.is_equiv_to(from) {
-                return Err(PyTypeError::new_err(format!(
-                    "cannot copy elements of dtype {from} into an array of dtype {to} on a device"
-                )));
-            } else if how.scale.is_some() || how.conjugate {
-                return Err(PyTypeError::new_err("scale and conj work only on the host"));
-            }
-            let src = match how.fit {
-                Fit::Permuted(axes) => src.array.permuted(axes).or_raise()?,
-                _ => src.array.clone(),
-            };
-            py.detach(|| device::copy(&src, &dst.array)).or_raise()
-        }
+        (Operand::Device(dst), Operand::Device(src)) => how.run_on_device(dst.py(), dst.get(), name, src.get()),
         (dst, src) => Err(src.elsewhere_than(&dst)),
     }
 }

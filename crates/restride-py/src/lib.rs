@@ -29,7 +29,9 @@ mod _native {
     #[pymodule_export]
     use crate::device::{Device, DeviceArray, available, open};
     #[pymodule_export]
-    use crate::dist::{BoxTransform, Boxes, PencilBoxes, Ranks, Team, describe_file, host_array, shared_array};
+    use crate::dist::{
+        BoxTransform, Boxes, PencilBoxes, Ranks, Team, describe_file, host_array, shared_array, shared_block,
+    };
     use crate::errors::OrRaise;
     #[pymodule_export]
     use crate::folds::reduce_ranks;

@@ -147,7 +147,7 @@ impl CopyPlan {
         dst.write_back()
     }
 
-    /// Return the copy as a standalone kernel in the language `target`, which is "c".
+    /// Return the copy as a standalone kernel in the language `target`, which is "c", "opencl" or "cuda".
     ///
     /// It is `void name(const T *src0, ..., T *dst0, ...)`, with one pointer per buffer. With `dynamic`, the extents of
     /// all axes that are not `sep` or `vec` on either side follow as `ptrdiff_t`, so that it serves every size.

@@ -22,7 +22,6 @@
 
 mod comm;
 mod copy;
-#[cfg(feature = "cuda")]
 pub mod device;
 pub mod dist;
 mod dtype;

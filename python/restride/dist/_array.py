@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from .._arrays import NdArray, Shape, write_as
-from .._native import Boxes, Ranks
+from .._native import Boxes, Device, Ranks, host_array
 from ._calls import collective, expect, fill
 
 if TYPE_CHECKING:
@@ -26,13 +26,14 @@ class Array:
     _distribution: "Distribution"
     _ranks: Ranks
     _boxes: Boxes
-    _padded: NdArray
+    # A NumPy array, or a device's.
+    _padded: Any
 
     def __init__(self) -> None:
         raise TypeError("a Distribution makes arrays, with zeros, scatter, wrap or load")
 
     @classmethod
-    def _over(cls, distribution: "Distribution", padded: NdArray) -> "Array":
+    def _over(cls, distribution: "Distribution", padded: Any) -> "Array":
         made = cls.__new__(cls)
         made._distribution, made._ranks, made._boxes = distribution, distribution._ranks, distribution._boxes
         made._padded = padded
@@ -46,25 +47,33 @@ class Array:
     @property
     def dtype(self) -> np.dtype[Any]:
         """The element type."""
-        return self._padded.dtype
+        dtype: np.dtype[Any] = self._padded.dtype
+        return dtype
+
+    @property
+    def device(self) -> Device | None:
+        """Where this rank's block lives, or None on the host."""
+        return None if isinstance(self._padded, np.ndarray) else self._padded.device
 
     @property
     def components(self) -> Shape:
         """The extents of the leading axes that are never split."""
-        return self._padded.shape[: self._padded.ndim - len(self._distribution._shape)]
+        return tuple(self._padded.shape[: self._padded.ndim - len(self._distribution._shape)])
 
     @property
-    def local(self) -> NdArray:
-        """A view of this rank's elements, equal to `global[..., *distribution.box]`. Assigning to it copies."""
-        inside: NdArray = self._padded[self._distribution._inside]
-        return inside
+    def local(self) -> Any:
+        """A view of this rank's elements, equal to `global[..., *distribution.box]`. Assigning to it copies.
+
+        It is a NumPy array, or a `device.Array` if the block is on a device.
+        """
+        return self._padded[self._distribution._inside]
 
     @local.setter
     def local(self, values: Any) -> None:
         self.local[...] = values
 
     @property
-    def padded(self) -> NdArray:
+    def padded(self) -> Any:
         """The same as `local`, with the halo."""
         return self._padded[...]
 
@@ -104,7 +113,7 @@ class Array:
         from ._distribution import Distribution
 
         expect(other, Distribution, "other")
-        result = other.zeros(self.dtype, self.components) if out is None else out
+        result = other.zeros(self.dtype, self.components, device=self.device) if out is None else out
         return Array._filled(result, self.dtype, lambda dst: self._boxes.redistribute(self._padded, other._boxes, result._boxes, dst))
 
     @staticmethod
@@ -121,7 +130,7 @@ class Array:
         Each rank writes only its own box, so all must see the same folder. The file is flushed and then renamed, so a
         failure leaves an old one as it was.
         """
-        self._boxes.save(self._padded, Path(os.fsdecode(path)))
+        self._boxes.save(host_array(self._padded, "save"), Path(os.fsdecode(path)))
 
     @collective
     def fill_halo(self) -> None:
@@ -131,7 +140,7 @@ class Array:
     @collective
     def fold_halo(self) -> None:
         """Collective. The adjoint of `fill_halo`: add halo cells to the cells that they stand for, then zero the halo."""
-        self._boxes.fold_halo(self._padded)
+        self._boxes.fold_halo(host_array(self._padded, "fold_halo"))
 
     @collective
     def sum(self, exact: bool = False) -> Any:
@@ -154,5 +163,5 @@ class Array:
 
     def _total(self, name: str, dtype: Any) -> Any:
         result = np.empty((), dtype)
-        self._boxes.total(self._padded, name, result)
+        self._boxes.total(host_array(self._padded, "a total"), name, result)
         return result[()]

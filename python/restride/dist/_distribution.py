@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._arrays import Shape, native
-from .._native import Boxes, describe_file, host_array, shared_array
+from .._native import Boxes, Device, describe_file, host_array, shared_block
+from ..device import open as open_device
 from ._array import Array
 from ._calls import announce, collective, expect
 from ._comm import Comm
@@ -145,27 +146,31 @@ class Distribution:
         rows = np.require(given, np.uintp, ["C", "A"]).reshape(int(np.prod(given.shape[:-1])), ndim)
         return self._boxes.owners(rows).reshape(given.shape[:-1])
 
-    def zeros(self, dtype: DTypeLike = float, components: int | Sequence[int] = ()) -> Array:
-        """Return a new array of zeros. `components` are leading axes that are never split, such as the 3 of a vector."""
+    def zeros(self, dtype: DTypeLike = float, components: int | Sequence[int] = (), *, device: Device | str | None = None) -> Array:
+        """Return a new array of zeros. `components` are leading axes that are never split, such as the 3 of a vector.
+
+        This rank's block is on `device`, or on the host.
+        """
         leading = [*map(operator.index, components)] if np.iterable(components) else [operator.index(components)]
         order = [*range(len(leading)), *(len(leading) + axis for axis in self._order)]
         shape = [*leading, *self._padded_shape]
-        return self.wrap(np.zeros([shape[axis] for axis in order], dtype).transpose(np.argsort(order)))
+        zeros: Any = np.zeros if device is None else opened(device).zeros
+        return self.wrap(zeros([shape[axis] for axis in order], dtype).transpose(np.argsort(order)))
 
     def wrap(self, padded: object) -> Array:
         """Return an array over the caller's memory, which has any components, then this rank's box with its halo."""
-        block = shared_array(padded, "padded").view(np.ndarray)
+        block = shared_block(padded, "padded")
         self._boxes.check(block)
         return Array._over(self, block)
 
     @collective
-    def scatter(self, a: object, root: int = 0, *, out: Array | None = None) -> Array:
+    def scatter(self, a: object, root: int = 0, *, out: Array | None = None, device: Device | str | None = None) -> Array:
         """Collective. Return an array with the elements of the root's `a`, whose leading axes may be components.
 
-        Elsewhere `a` is None, or has the same shape and type.
+        Elsewhere `a` is None, or has the same shape and type. It is on the host, and this rank's block on `device`.
         """
         whole, dtype, shape = announce(self._ranks, "scatter", root, a)
-        result = self._for_global(out, native(dtype), shape, "the array")
+        result = self._for_global(out, native(dtype), shape, "the array", device)
         return Array._filled(result, native(dtype), lambda dst: result._boxes.scatter(dst, whole, root))
 
     @collective
@@ -182,19 +187,27 @@ class Distribution:
         result = self._for_global(out, native(dtype), tuple(shape), str(path))
         # The library turns the bytes of numbers as it reads them, and leaves any others.
         is_turned = dtype.char in "?bhilqBHILQefdFD"
-        return Array._filled(result, native(dtype) if is_turned else dtype, lambda dst: result._boxes.load(dst, path))
+        return Array._filled(result, native(dtype) if is_turned else dtype, lambda dst: result._boxes.load(host_array(dst, "load"), path))
 
-    def _for_global(self, out: Array | None, dtype: np.dtype[Any], shape: Shape, name: str) -> Array:
+    def _for_global(self, out: Array | None, dtype: np.dtype[Any], shape: Shape, name: str, device: Device | str | None = None) -> Array:
         """An array that can take a global one."""
         components = shape[: max(len(shape) - len(self._shape), 0)]
         if shape != components + self.shape:
             raise ValueError(f"the distribution has shape {self.shape}, after any components, but {name} has {shape}")
         if out is None:
-            return self.zeros(dtype, components)
+            return self.zeros(dtype, components, device=device)
         expect(out, Array, "out")
         if out.distribution != self or out.components != components:
             raise ValueError(f"the result has components {components} and {self._boxes}, but out is {out}")
+        if device is not None and opened(device) != out.device:
+            raise ValueError(f"the result is on {opened(device).name}, but out is not")
         return out
+
+
+def opened(device: Device | str) -> Device:
+    if not isinstance(device, Device | str):
+        raise TypeError(f"device must be a device.Device or its name, not {type(device).__name__}")
+    return open_device(device) if isinstance(device, str) else device
 
 
 def ends(part: slice | range | tuple[int, int], extent: int) -> tuple[int, int]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._arrays import NdArray, native
-from .._native import BoxTransform
+from .._native import BoxTransform, host_array
 from ..fft._transform import check_norm
 from ._array import Array
 from ._calls import collective, expect
@@ -77,6 +77,9 @@ class Fft:
         expect(u, Array, "u")
         distribution, dtype = self._sides[forward]
         result = distribution.zeros(dtype, u.components) if out is None else out
+        for given in (u, result):
+            if isinstance(given, Array):
+                host_array(given._padded, "an FFT")
         src = u._padded if u.dtype.isnative else u._padded.astype(native(u.dtype))
         return Array._filled(
             result, dtype, lambda dst: self._plan.run(forward, u._boxes, src, result._boxes, dst, bool(overwrite))

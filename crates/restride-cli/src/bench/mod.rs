@@ -2,7 +2,6 @@
 
 mod all_reduce;
 mod cases;
-#[cfg(feature = "cuda")]
 mod device;
 mod fft;
 mod permute;
@@ -39,8 +38,7 @@ pub struct Permute {
     /// Take the best of this many runs
     #[arg(long, default_value_t = 5, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     repeats: u32,
-    /// Run on a GPU, such as cuda:0, against a copy there
-    #[cfg(feature = "cuda")]
+    /// Run on a GPU, such as cuda:0 or opencl:0, against a copy there
     #[arg(long, value_name = "NAME")]
     device: Option<String>,
     /// Print JSON instead of a table
@@ -81,7 +79,6 @@ impl Bench {
 impl Permute {
     fn run(self) -> Result<()> {
         let cases = self.cases.load()?;
-        #[cfg(feature = "cuda")]
         if let Some(name) = self.device {
             let sliced = cases.iter().filter(|case| case.is_sliced()).count();
             let cases = cases.into_iter().filter(|case| !case.is_sliced()).collect::<Vec<_>>();

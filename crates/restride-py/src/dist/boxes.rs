@@ -10,8 +10,10 @@ use restride::dist::{Distribution, GridOptions, PencilOrder, Pencils};
 use restride::npy::ArrayFile;
 
 use super::ranks::Ranks;
-use super::{NdArray, described, destination, source, together};
+use super::{NdArray, described, destination, item, source, together};
 use crate::arguments::{Axes, Count, Counts};
+use crate::array::read_only;
+use crate::device::DeviceArray;
 use crate::errors::OrRaise;
 
 /// A distribution.
@@ -26,6 +28,19 @@ impl Boxes {
 
     pub(super) fn to_write(&self, padded: &NdArray<'_>, name: &str) -> PyResult<Block> {
         Block::new(&self.0, destination(padded, name)?).or_raise()
+    }
+
+    /// For the calls that also take a block on a device. One that is `written` has the name of its argument.
+    fn anywhere(&self, padded: &Bound<'_, PyAny>, written: Option<&str>) -> PyResult<Block> {
+        match (padded.cast::<DeviceArray>().map(Bound::get), written) {
+            (Ok(block), Some(name)) if !block.writable => Err(read_only(name)),
+            (Ok(block), _) => {
+                Block::on_device(&self.0, &block.array, item(block.dtype.bind(padded.py()), |dtype| dtype.str())?)
+                    .or_raise()
+            }
+            (Err(_), Some(name)) => self.to_write(padded.cast()?, name),
+            (Err(_), None) => self.to_read(padded.cast()?),
+        }
     }
 }
 
@@ -74,30 +89,37 @@ impl Boxes {
         Ok(PyArray1::from_vec(indices.py(), owners.or_raise()?))
     }
 
-    fn check(&self, padded: NdArray<'_>) -> PyResult<()> {
-        self.to_read(&padded).map(drop)
+    fn check(&self, padded: Bound<'_, PyAny>) -> PyResult<()> {
+        self.anywhere(&padded, None).map(drop)
     }
 
-    fn redistribute(&self, padded: NdArray<'_>, to: &Self, out_boxes: &Self, out: NdArray<'_>) -> PyResult<()> {
-        let (src, dst) = (self.to_read(&padded)?, out_boxes.to_write(&out, "out")?);
+    fn redistribute(
+        &self,
+        padded: Bound<'_, PyAny>,
+        to: &Self,
+        out_boxes: &Self,
+        out: Bound<'_, PyAny>,
+    ) -> PyResult<()> {
+        let (src, dst) = (self.anywhere(&padded, None)?, out_boxes.anywhere(&out, Some("out"))?);
         // SAFETY: see above.
         together(out.py(), || unsafe { src.redistribute(&to.0, &dst) })
     }
 
-    fn scatter(&self, padded: NdArray<'_>, whole: Option<NdArray<'_>>, root: Count) -> PyResult<()> {
-        let (dst, src) = (self.to_write(&padded, "out")?, whole.as_ref().map(source).transpose()?);
+    fn scatter(&self, padded: Bound<'_, PyAny>, whole: Option<NdArray<'_>>, root: Count) -> PyResult<()> {
+        let (dst, src) = (self.anywhere(&padded, Some("out"))?, whole.as_ref().map(source).transpose()?);
         // SAFETY: see above.
         together(padded.py(), || unsafe { dst.scatter(src.as_ref(), root.0) })
     }
 
-    fn gather(&self, padded: NdArray<'_>, whole: Option<NdArray<'_>>, root: Option<Count>) -> PyResult<()> {
-        let (src, dst) = (self.to_read(&padded)?, whole.as_ref().map(|out| destination(out, "out")).transpose()?);
+    fn gather(&self, padded: Bound<'_, PyAny>, whole: Option<NdArray<'_>>, root: Option<Count>) -> PyResult<()> {
+        let (src, dst) =
+            (self.anywhere(&padded, None)?, whole.as_ref().map(|out| destination(out, "out")).transpose()?);
         // SAFETY: see above.
         together(padded.py(), || unsafe { src.gather(dst.as_ref(), root.map(|root| root.0)) })
     }
 
-    fn fill_halo(&self, padded: NdArray<'_>) -> PyResult<()> {
-        let block = self.to_write(&padded, "the array")?;
+    fn fill_halo(&self, padded: Bound<'_, PyAny>) -> PyResult<()> {
+        let block = self.anywhere(&padded, Some("the array"))?;
         // SAFETY: see above.
         together(padded.py(), || unsafe { block.fill_halo() })
     }
@@ -158,11 +180,11 @@ impl PencilBoxes {
         &self,
         between: [usize; 2],
         boxes: &Boxes,
-        padded: NdArray<'_>,
+        padded: Bound<'_, PyAny>,
         out_boxes: &Boxes,
-        out: NdArray<'_>,
+        out: Bound<'_, PyAny>,
     ) -> PyResult<()> {
-        let (src, dst) = (boxes.to_read(&padded)?, out_boxes.to_write(&out, "out")?);
+        let (src, dst) = (boxes.anywhere(&padded, None)?, out_boxes.anywhere(&out, Some("out"))?);
         // SAFETY: as for `Boxes`.
         together(out.py(), || unsafe { src.transpose(&self.0, between, &dst) })
     }

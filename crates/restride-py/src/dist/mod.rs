@@ -5,7 +5,7 @@ mod mpi4py;
 mod ranks;
 mod transforms;
 
-use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use restride::dist::unstable::{Item, Operand};
@@ -31,6 +31,17 @@ pub fn shared_array<'py>(given: &Bound<'py, PyAny>, name: &str) -> PyResult<NdAr
     Ok(Array::new(crate::operand::Operand::destination(given, name)?.on_host("restride.dist")?)?.object)
 }
 
+/// The same for a block, which may also be on a device.
+#[pyfunction]
+pub fn shared_block<'py>(given: &Bound<'py, PyAny>, name: &str) -> PyResult<Bound<'py, PyAny>> {
+    match crate::operand::Operand::destination(given, name)? {
+        crate::operand::Operand::Host(array) => {
+            Array::new(array)?.object.call_method1("view", (given.py().get_type::<PyUntypedArray>(),))
+        }
+        crate::operand::Operand::Device(array) => Ok(array.into_any()),
+    }
+}
+
 /// An array to read. NumPy keeps its memory for as long as the caller holds it.
 fn source(array: &NdArray<'_>) -> PyResult<Operand> {
     // Several of `ml_dtypes` have one description in a file, but their names differ.
@@ -43,11 +54,17 @@ fn described<'py>(
     describe: impl FnOnce(&Bound<'py, PyAny>) -> PyResult<Bound<'py, PyString>>,
 ) -> PyResult<Operand> {
     let array = Array::new(array.clone())?;
-    let item = match numeric(&array.dtype) {
+    Operand::new(array.origin(), item(&array.dtype, describe)?, array.object.shape(), array.object.strides()).or_raise()
+}
+
+fn item<'py>(
+    dtype: &Bound<'py, PyArrayDescr>,
+    describe: impl FnOnce(&Bound<'py, PyAny>) -> PyResult<Bound<'py, PyString>>,
+) -> PyResult<Item> {
+    Ok(match numeric(dtype) {
         Some((dtype, byte_order)) => Item::number(dtype, byte_order),
-        None => Item::described(&describe(&array.dtype)?.to_cow()?, array.dtype.itemsize()),
-    };
-    Operand::new(array.origin(), item, array.object.shape(), array.object.strides()).or_raise()
+        None => Item::described(&describe(dtype)?.to_cow()?, dtype.itemsize()),
+    })
 }
 
 /// An array to write, which is the argument called `name`.

@@ -76,6 +76,9 @@ fn core_axes(given: &Given<'_>, least: usize) -> PyResult<Vec<Axes>> {
     }
     let entry = |entry: &Given<'_>| match entry.is_instance_of::<PyTuple>() {
         true => entry.extract(),
+        false if entry.is_instance_of::<PyList>() => {
+            Err(PyTypeError::new_err(format!("each entry of axes must be a tuple or an integer, not {entry:?}")))
+        }
         false => Ok(Axes([arguments::axis(entry)?][..].into())),
     };
     items(given, "axes")?.iter().map(entry).collect()
@@ -122,7 +125,7 @@ pub fn vecdot<'py>(
     out: Option<Given<'py>>,
     axes: Option<Given<'py>>,
     axis: Option<Given<'py>>,
-    keepdims: bool,
+    #[pyo3(from_py_with = PyAnyMethods::is_truthy)] keepdims: bool,
     casting: &str,
     order: Option<&str>,
     dtype: Option<Given<'py>>,
@@ -134,7 +137,9 @@ pub fn vecdot<'py>(
             let axes = core_axes(&axes, 2)?;
             let kept = axes.get(2).map_or(&[-1][..usize::from(keepdims)], |kept| &kept.0);
             if kept.len() != usize::from(keepdims) {
-                return Err(AxisError::new_err("the result takes one axis with keepdims, and none without"));
+                return Err(AxisError::new_err(format!(
+                    "the result takes one axis with keepdims and none without, not {kept:?}"
+                )));
             }
             Product::vecdot().axes(&axes[0].0, &axes[1].0, kept)
         }

@@ -49,7 +49,7 @@ impl<'py> Numbers<'py> {
         let py = self.array.object.py();
         self.array.check_writable("out")?;
         if factors.iter().any(|factor| self.array.may_overlap(&factor.array)) {
-            let apart = Self::new(py.import("numpy")?.call_method1("empty_like", (&self.array.object,))?.cast_into()?)?;
+            let apart = Self { array: Array::empty(self.shape(), &self.array.dtype, Order::C)?, ..*self };
             apart.fill(factors, multiply)?;
             // SAFETY: it is writable, and the factors' views have been used up.
             let (from, to) = (apart.array.view()?, unsafe { self.array.view_mut() }?);

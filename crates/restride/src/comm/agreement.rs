@@ -11,8 +11,15 @@ const QUOTED_BYTES: usize = 4096;
 const NAMED_RANKS: usize = 8;
 
 /// The kinds that a refusal keeps on its way to the other ranks, numbered from 1.
-const KINDS: [ErrorKind; 6] =
-    [ErrorKind::Value, ErrorKind::Axis, ErrorKind::Type, ErrorKind::Memory, ErrorKind::Io, ErrorKind::Format];
+const KINDS: [ErrorKind; 7] = [
+    ErrorKind::Value,
+    ErrorKind::Axis,
+    ErrorKind::Type,
+    ErrorKind::Memory,
+    ErrorKind::Io,
+    ErrorKind::Format,
+    ErrorKind::Device,
+];
 
 /// The same in every process of one build.
 pub(crate) fn digest(value: &(impl Hash + ?Sized)) -> u64 {

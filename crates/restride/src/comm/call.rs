@@ -6,8 +6,9 @@ use std::sync::MutexGuard;
 use super::link::Link;
 use super::{Comm, Wire};
 use crate::copy::{Cold, copy_region};
+use crate::device::{self, Device};
 use crate::error::{Error, Result, error};
-use crate::layout::Region;
+use crate::layout::{Order, Region};
 use crate::memory::Scratch;
 
 /// What one rank is about to do.
@@ -17,6 +18,8 @@ pub(crate) struct Intent<'a> {
     pub arguments: String,
     /// What it reads, unless that is what it writes and the call is safe in place.
     pub src: Option<&'a Region>,
+    /// Where that lies, unless it is on the host.
+    pub src_device: Option<&'a Device>,
     pub dst: Option<&'a Region>,
     /// Room for the operands of a fold.
     pub tray_bytes: usize,
@@ -33,7 +36,9 @@ pub(crate) struct Call<'a> {
     link: MutexGuard<'a, Link>,
     /// The source, or a copy of it. No rank writes to it.
     pub src: Option<Region>,
+    src_device: Option<Device>,
     copy: Scratch,
+    device_copy: Option<device::Array<u8>>,
 }
 
 impl Comm {
@@ -51,7 +56,8 @@ impl Comm {
     /// # Safety
     /// The elements of the source are readable.
     pub(crate) unsafe fn begin_with(&self, name: &str, intent: Result<Intent<'_>>) -> Result<Call<'_>> {
-        let mut call = Call { link: self.lock(), src: None, copy: Scratch::default() };
+        let mut call =
+            Call { link: self.lock(), src: None, src_device: None, copy: Scratch::default(), device_copy: None };
         call.broken.clone().map_or_else(|| call.transport().check(), Err)?;
 
         call.calls += 1;
@@ -59,7 +65,7 @@ impl Comm {
         let intent = intent.and_then(|intent| {
             call.reserve_stage()?;
             call.tray.reserve(intent.tray_bytes)?;
-            call.src = intent.src.cloned();
+            (call.src, call.src_device) = (intent.src.cloned(), intent.src_device.cloned());
             if intent.src.zip(intent.dst).is_some_and(|(src, dst)| src.may_overlap(dst)) {
                 // SAFETY: the caller's promise.
                 unsafe { call.copy_source() }?;
@@ -90,13 +96,22 @@ impl Call<'_> {
     /// # Safety
     /// The elements of the source are readable.
     unsafe fn copy_source(&mut self) -> Result<()> {
-        if let Some(src) = &mut self.src {
-            let mut copy = Scratch::default();
-            copy.reserve(src.bytes())?;
-            let to = Region::ordered(copy.start(), src.item_size, &src.shape, src.memory_order().into_iter());
-            // SAFETY: the caller's promise, and the copy is new.
-            unsafe { copy_region(src, &to, Cold::default()) };
-            (*src, self.copy) = (to, copy);
+        let Some(src) = &mut self.src else { return Ok(()) };
+        let like_src = |start| Region::ordered(start, src.item_size, &src.shape, src.memory_order().into_iter());
+        // SAFETY: the caller's promise, and the copy is new. An earlier one is dropped only after it has been read.
+        unsafe {
+            if let Some(device) = &self.src_device {
+                let copy = device::Array::allocate(device, &[src.bytes()], 1, Order::C)?;
+                let to = like_src(copy.region.origin);
+                device.copy_region(src, &to)?;
+                (*src, self.device_copy) = (to, Some(copy));
+            } else {
+                let mut copy = Scratch::default();
+                copy.reserve(src.bytes())?;
+                let to = like_src(copy.start());
+                copy_region(src, &to, Cold::default());
+                (*src, self.copy) = (to, copy);
+            }
         }
         Ok(())
     }

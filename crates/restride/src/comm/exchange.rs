@@ -23,6 +23,18 @@ pub(crate) struct Exchange<'a> {
 }
 
 impl Exchange<'_> {
+    /// Sorts the lists, and takes out the sources and destinations that stay on this rank.
+    pub(super) fn take_own(&mut self, rank: usize, size: usize) -> Vec<(Region, Region)> {
+        // Each rank sends to the one above it while it receives from the one below, then two above, and so on.
+        self.sends.retain(|(_, region)| region.bytes() > 0);
+        self.receives.retain(|(_, region)| region.bytes() > 0);
+        self.sends.sort_by_key(|&(peer, _)| (peer + size - rank) % size);
+        self.receives.sort_by_key(|&(peer, _)| (rank + size - peer) % size);
+        let kept = self.sends.partition_point(|&(peer, _)| peer == rank);
+        let own = self.sends.drain(..kept).zip(self.receives.drain(..kept));
+        own.map(|((_, from), (_, to))| (from, to)).collect()
+    }
+
     /// # Safety
     /// `from` is readable, and `to` is one of the regions to receive, or part of one.
     pub(super) unsafe fn land(&self, from: &Region, to: &Region, cold: Cold) {
@@ -42,16 +54,7 @@ impl Link {
     /// # Safety
     /// The regions to send are readable. Those to receive are writable, and overlap no region that any rank sends.
     pub unsafe fn exchange(&mut self, mut exchange: Exchange<'_>) -> Result<()> {
-        let Self { rank, size, .. } = *self;
-        // Each rank sends to the one above it while it receives from the one below, then two above, and so on.
-        exchange.sends.retain(|(_, region)| region.bytes() > 0);
-        exchange.receives.retain(|(_, region)| region.bytes() > 0);
-        exchange.sends.sort_by_key(|&(peer, _)| (peer + size - rank) % size);
-        exchange.receives.sort_by_key(|&(peer, _)| (rank + size - peer) % size);
-        let kept = exchange.sends.partition_point(|&(peer, _)| peer == rank);
-        let own = exchange.sends.drain(..kept).zip(exchange.receives.drain(..kept));
-        let own: Vec<(Region, Region)> = own.map(|((_, from), (_, to))| (from, to)).collect();
-
+        let own = exchange.take_own(self.rank, self.size);
         // SAFETY: the caller's promise, and a peer's region is on loan.
         let land = |from: &Region, to: &Region| unsafe { exchange.land(from, to, exchange.cold) };
         let own_work = || own.iter().for_each(|(from, to)| land(from, to));

@@ -2,6 +2,7 @@
 
 use super::Wire;
 use super::transport::{Message, Transport, pass};
+use crate::device::Stage;
 use crate::error::{Error, Result};
 use crate::memory::Scratch;
 
@@ -31,6 +32,8 @@ pub(crate) struct Link {
     pub(super) stage: Scratch,
     /// For the operands of a fold.
     pub(super) tray: Scratch,
+    /// For what is sent from a device, and for what is received there.
+    pub(super) device_stages: [Option<Stage>; 2],
     /// Once messages have been lost, no later call can trust those that it gets.
     pub(super) broken: Option<Error>,
     /// How many calls have begun, which is the same on every rank.
@@ -40,7 +43,7 @@ pub(crate) struct Link {
 impl Link {
     pub(super) fn new(rank: usize, size: usize, wire: Wire, settings: Settings) -> Self {
         let (stage, tray) = Default::default();
-        Self { rank, size, wire, settings, stage, tray, broken: None, calls: 0 }
+        Self { rank, size, wire, settings, stage, tray, device_stages: [None, None], broken: None, calls: 0 }
     }
 
     pub(super) fn transport(&mut self) -> &mut dyn Transport {

@@ -2,7 +2,7 @@
 //!
 //! Every [`call`] starts with an [`agreement`] among the ranks, and moves its data in one or more [`exchange`]s.
 //! In-process ranks are a [`team`], and copy directly between their [`seat`]s. Others have their data [`packed`] for a
-//! [`transport`].
+//! [`transport`]. Regions may also lie [`on_devices`].
 
 mod agreement;
 mod call;
@@ -13,6 +13,7 @@ mod folds;
 mod link;
 #[cfg(feature = "mpi")]
 mod mpi;
+mod on_devices;
 mod packed;
 mod rows;
 mod run;

@@ -52,7 +52,7 @@ impl Rows {
     /// As for [`Collective::run`](super::Collective::run), with the source that was announced.
     pub unsafe fn deliver(&self, comm: &Comm, dst: &Operand) -> Result<()> {
         let arguments = format!("the rows announced in call {}", self.call);
-        let intent = Intent { arguments, src: Some(&self.src.region), dst: Some(&dst.region), tray_bytes: 0 };
+        let intent = Intent { arguments, src: Some(&self.src.region), dst: Some(&dst.region), ..Intent::default() };
         let intent = dst.check_takes(&self.src.item, &self.shape()).map(|()| intent);
         // SAFETY: the caller's promise.
         let mut call = unsafe { comm.begin_with(NAME, intent) }?;

@@ -29,7 +29,7 @@ mod seams;
 mod segment;
 mod shuttle;
 mod slices;
-mod source;
+pub(crate) mod source;
 #[cfg(test)]
 mod tests;
 mod tile;
@@ -167,7 +167,6 @@ pub(crate) fn check_item_sizes(src: usize, dst: usize) -> Result<()> {
 ///
 /// # Safety
 /// The elements of `src` are readable, and each is `per_item` valid values of `T`.
-#[cfg(any(feature = "ndarray", feature = "cuda"))]
 pub(crate) unsafe fn collect<T>(src: &Place, order: crate::Order, per_item: usize) -> Result<Vec<T>> {
     let geometry = crate::layout::Geometry::contiguous(src.geometry.shape(), order, src.item_size)?;
     let len = geometry.shape().iter().product::<usize>() * per_item;

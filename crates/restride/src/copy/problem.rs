@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use crate::error::{Result, Tuple, error};
-use crate::layout::Geometry;
+use crate::layout::{Geometry, Region};
 use crate::nest::{Loop, Nest};
 
 /// The destination's place among the operands. It comes first, so loops are sorted by its strides.
@@ -31,12 +31,22 @@ pub(crate) fn check_shapes(src: &Geometry, dst: &Geometry, item_size: usize) -> 
 pub(crate) fn copy_nest(src: &Geometry, dst: &Geometry, item_size: usize) -> Result<CopyNest> {
     debug_assert!(src.is_plain() && dst.is_plain());
     check_shapes(src, dst, item_size)?;
-    let axes = (0..dst.shape().len()).rev();
-    let axes = axes.map(|axis| Loop { extent: dst.shape()[axis], strides: [dst.strides()[axis], src.strides()[axis]] });
-    Ok(Nest::reduced(std::iter::once(Loop { extent: item_size, strides: [1, 1] }).chain(axes)))
+    Ok(CopyNest::of(dst.shape(), [dst.strides(), src.strides()], item_size))
 }
 
 impl CopyNest {
+    pub fn between(src: &Region, dst: &Region) -> Self {
+        assert!(src.shape == dst.shape && src.item_size == dst.item_size, "a copy is between like regions");
+        Self::of(&dst.shape, [&dst.strides, &src.strides], dst.item_size)
+    }
+
+    #[inline]
+    fn of(shape: &[usize], strides: [&[isize]; 2], item_size: usize) -> Self {
+        let axes =
+            (0..shape.len()).rev().map(|axis| Loop { extent: shape[axis], strides: strides.map(|side| side[axis]) });
+        Nest::reduced(std::iter::once(Loop { extent: item_size, strides: [1, 1] }).chain(axes))
+    }
+
     /// The bytes that are contiguous on both sides, and the loops outside them.
     pub fn pieces(&self) -> (usize, &[Loop<2>]) {
         match self.loops.split_first() {
@@ -46,7 +56,6 @@ impl CopyNest {
     }
 
     /// Whether both sides are one range, in the same order.
-    #[cfg(feature = "cuda")]
     pub fn is_one_piece(&self) -> bool {
         self.len() == 0 || self.pieces().1.is_empty()
     }

@@ -9,7 +9,6 @@ use super::planned::{Planned, run_nest};
 use super::problem::CopyNest;
 use super::tuning::{CACHED_BYTES, Tuning};
 use crate::layout::Region;
-use crate::nest::{Loop, Nest};
 use crate::recent::Recent;
 
 /// Less than this gains nothing from prefetching or streaming.
@@ -44,10 +43,7 @@ impl Cold {
 /// # Safety
 /// The elements of `src` are readable. Those of `dst` are writable, and overlap neither each other nor `src`.
 pub(crate) unsafe fn copy_region(src: &Region, dst: &Region, cold: Cold) {
-    assert!(src.shape == dst.shape && src.item_size == dst.item_size, "a copy is between like regions");
-    let axes = (0..dst.shape.len()).rev();
-    let axes = axes.map(|axis| Loop { extent: dst.shape[axis], strides: [dst.strides[axis], src.strides[axis]] });
-    let nest = Nest::reduced(std::iter::once(Loop { extent: dst.item_size, strides: [1, 1] }).chain(axes));
+    let nest = CopyNest::between(src, dst);
     if cold == Cold::default() || nest.len() < LEAST_COLD_BYTES {
         // SAFETY: the caller's promise.
         return unsafe { run_nest(&nest, src.origin, dst.origin) };

@@ -1,4 +1,4 @@
-//! Arrays in a device's memory, and transfers to and from the host.
+//! Arrays in a device's memory.
 
 use std::any::Any;
 use std::fmt::{self, Debug};
@@ -7,29 +7,27 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::Device;
-use crate::copy::problem::{CopyNest, DST, SRC, check_shapes, copy_nest};
-use crate::dtype::Untyped;
-use crate::error::Result;
-use crate::layout::{AxisIndex, Geometry, Order, Place, View, ViewMut, permutation};
+use super::{Api, Device};
+use crate::dtype::{ByteOrder, DType, Element, Encoding, Untyped};
+use crate::error::{Result, Tuple, error};
+use crate::layout::{AxisIndex, Geometry, Order, Place, Region, distinct_axes, permutation};
 
-/// A handle on an array in a device's memory. Clones and [permuted](Self::permuted) handles share that memory.
+/// A handle on an array in a device's memory. Its clones, and the handles that it gives on its parts, share that memory.
 pub struct Array<T> {
-    pub(super) memory: Arc<Memory>,
-    /// The address of the element at index zero.
-    pub(super) origin: u64,
-    pub(super) item_size: usize,
-    /// Its strides count bytes.
-    pub(super) geometry: Geometry,
+    memory: Arc<Memory>,
+    /// Its origin is an address on the device, which the host never follows.
+    pub(crate) region: Region,
+    /// What an untyped array has been told about its elements.
+    encoding: Option<Encoding>,
     element: PhantomData<fn() -> T>,
 }
 
-pub(super) struct Memory {
-    pub device: Device,
-    pub owner: Owner,
+struct Memory {
+    device: Device,
+    owner: Owner,
 }
 
-pub(super) enum Owner {
+enum Owner {
     /// `lent` says that other streams may have work queued on it.
     Us {
         address: u64,
@@ -42,35 +40,34 @@ impl Drop for Memory {
     fn drop(&mut self) {
         if let Owner::Us { address, lent } = &mut self.owner {
             // SAFETY: this was the last handle on the allocation.
-            unsafe { self.device.gpu.free(*address, *lent.get_mut()) }
+            unsafe { self.device.backend().free(*address, *lent.get_mut()) }
         }
     }
 }
 
+/// Where a region on a device starts.
+pub(super) fn address(region: &Region) -> u64 {
+    region.origin.addr() as u64
+}
+
 impl Device {
-    /// Copies an array from the host. The result is in C order.
-    pub fn upload<'a, T: 'a>(&self, src: impl Into<View<'a, T>>) -> Result<Array<T>> {
-        let src = src.into().place;
-        // SAFETY: it is filled below.
-        let array = unsafe { Array::allocate(self, src.geometry.shape(), src.item_size, Order::C) }?;
-        let packed;
-        let start =
-            match src.geometry.is_plain() && copy_nest(&src.geometry, &array.geometry, src.item_size)?.is_one_piece() {
-                true => src.origin.cast_const(),
-                false => {
-                    // SAFETY: a view's elements are readable, and any bytes are valid.
-                    packed = unsafe { crate::copy::collect::<u8>(&src, Order::C, src.item_size) }?;
-                    packed.as_ptr()
-                }
-            };
-        // SAFETY: both sides hold the array without gaps.
-        unsafe { self.gpu.upload(start, array.origin, array.geometry.span(array.item_size)) }?;
-        Ok(array)
+    /// A new array of zeros, in C order.
+    pub fn zeros<T: Element>(&self, shape: &[usize]) -> Result<Array<T>> {
+        Array::zeroed(self, size_of::<T>(), shape).map(|array| array.retyped())
     }
 }
 
 impl Array<Untyped> {
-    /// A handle on memory that another library owns, which lives until `owner` is dropped.
+    /// A new array in C order, all of whose bytes are zero.
+    pub fn zeroed(device: &Device, item_size: usize, shape: &[usize]) -> Result<Self> {
+        // SAFETY: it is cleared at once.
+        unsafe {
+            let array = Self::allocate(device, shape, item_size, Order::C)?;
+            device.clear_region(&array.region).map(|()| array)
+        }
+    }
+
+    /// A handle on memory of a CUDA device that another library owns, which lives until `owner` is dropped.
     ///
     /// Since that library cannot know what we have queued, a copy to or from this array is complete when it returns.
     ///
@@ -85,23 +82,62 @@ impl Array<Untyped> {
         byte_strides: &[isize],
         owner: impl Any + Send + Sync,
     ) -> Result<Self> {
+        check_has_addresses(device)?;
         let geometry = Geometry::strided(shape, byte_strides, item_size)?;
-        let memory = Arc::new(Memory { device: device.clone(), owner: Owner::Other(Box::new(owner)) });
-        Ok(Self { memory, origin, item_size, geometry, element: PhantomData })
+        Self::over(Memory { device: device.clone(), owner: Owner::Other(Box::new(owner)) }, origin, item_size, geometry)
+    }
+
+    /// Says which numbers the elements are, for [`convert`](super::convert). The sizes must agree.
+    pub fn with_dtype(self, dtype: DType, byte_order: ByteOrder) -> Result<Self> {
+        let encoding = self.region.place().with_dtype(dtype, byte_order)?.encoding::<Untyped>()?;
+        Ok(Self { encoding: Some(encoding), ..self })
+    }
+}
+
+fn check_has_addresses(device: &Device) -> Result<()> {
+    match device.api() {
+        Api::Cuda => Ok(()),
+        Api::OpenCl => Err(error!(Value, "memory on {device} cannot be shared with other libraries; only CUDA's can")),
     }
 }
 
 impl<T> Array<T> {
     /// # Safety
     /// Every element is written before the array reaches a caller.
-    pub(super) unsafe fn allocate(device: &Device, shape: &[usize], item_size: usize, order: Order) -> Result<Self> {
+    pub(crate) unsafe fn allocate(device: &Device, shape: &[usize], item_size: usize, order: Order) -> Result<Self> {
         let geometry = Geometry::contiguous(shape, order, item_size)?;
-        let origin = device.gpu.allocate(geometry.span(item_size))?;
-        let memory = Arc::new(Memory {
-            device: device.clone(),
-            owner: Owner::Us { address: origin, lent: AtomicBool::new(false) },
-        });
-        Ok(Self { memory, origin, item_size, geometry, element: PhantomData })
+        let bytes = geometry.span(item_size);
+        let address = device.backend().allocate(bytes.max(1));
+        let address =
+            address.map_err(|cause| cause.about(format_args!("cannot allocate {bytes} bytes on {device}")))?;
+        let owner = Owner::Us { address, lent: AtomicBool::new(false) };
+        Self::over(Memory { device: device.clone(), owner }, address, item_size, geometry)
+    }
+
+    fn over(memory: Memory, origin: u64, item_size: usize, geometry: Geometry) -> Result<Self> {
+        let region = Region::of(&Place::new(std::ptr::without_provenance_mut(origin as usize), item_size, geometry))?;
+        Ok(Self { memory: Arc::new(memory), region, encoding: None, element: PhantomData })
+    }
+
+    /// `region` lies within this array's memory.
+    pub(crate) fn part(&self, region: Region) -> Self {
+        Self { memory: Arc::clone(&self.memory), region, ..*self }
+    }
+
+    /// The elements are values of `U`.
+    pub(crate) fn retyped<U>(&self) -> Array<U> {
+        Array { memory: Arc::clone(&self.memory), region: self.region.clone(), encoding: None, element: PhantomData }
+    }
+
+    pub(super) fn encoding(&self) -> Result<Encoding>
+    where
+        T: 'static,
+    {
+        self.encoding.map_or_else(|| self.region.place().encoding::<T>(), Ok)
+    }
+
+    pub(super) fn is_foreign(&self) -> bool {
+        matches!(self.memory.owner, Owner::Other(_))
     }
 
     /// Where it lives.
@@ -111,82 +147,70 @@ impl<T> Array<T> {
 
     /// The extent of each axis.
     pub fn shape(&self) -> &[usize] {
-        self.geometry.shape()
+        &self.region.shape
     }
 
     /// Renumbers the axes and moves nothing: axis `i` of the result is axis `axes[i]` of `self`.
     pub fn permuted(&self, axes: &[impl AxisIndex]) -> Result<Self> {
-        Ok(Self { geometry: self.geometry.permuted(&permutation(axes, self.shape())?), ..self.clone() })
+        Ok(self.part(self.region.permuted(&permutation(axes, self.shape())?)))
+    }
+
+    /// Repeats the array to fill `shape`, as [`View::broadcast`](crate::View::broadcast) does.
+    pub fn broadcast(&self, shape: &[usize]) -> Result<Self> {
+        let Region { origin, item_size, .. } = self.region;
+        let geometry = self.region.place().geometry.broadcast(shape, item_size)?;
+        Ok(self.part(Region::of(&Place::new(origin, item_size, geometry))?))
+    }
+
+    /// Every `step`th index of a range of one axis. A negative step starts from the range's last index.
+    pub fn sliced(&self, axis: impl AxisIndex, range: Range<usize>, step: isize) -> Result<Self> {
+        let axis = distinct_axes(&[axis], self.shape().len())?[0];
+        if range.start > range.end || range.end > self.shape()[axis] || step == 0 {
+            let shape = Tuple(self.shape());
+            return Err(error!(Value, "cannot take {range:?} in steps of {step} from axis {axis} of shape {shape}"));
+        }
+        let first = if step < 0 { range.end.saturating_sub(1) } else { range.start };
+        let mut region = self.region.clone().narrowed(axis, first..first);
+        region.shape[axis] = range.len().div_ceil(step.unsigned_abs());
+        region.strides[axis] *= if region.shape[axis] > 1 { step } else { 1 };
+        Ok(self.part(region))
+    }
+
+    /// One index of an axis, without that axis.
+    pub fn indexed(&self, axis: impl AxisIndex, index: usize) -> Result<Self> {
+        let axis = distinct_axes(&[axis], self.shape().len())?[0];
+        let mut entry = self.sliced(axis, index..index.wrapping_add(1), 1)?;
+        entry.region.shape.remove(axis);
+        entry.region.strides.remove(axis);
+        Ok(entry)
     }
 
     /// A copy in new memory on the same device, without gaps and in the given order.
     pub fn to_contiguous(&self, order: Order) -> Result<Self> {
         // SAFETY: the copy fills it.
-        let fresh = unsafe { Self::allocate(self.device(), self.shape(), self.item_size, order) }?;
-        super::copy(self, &fresh).map(|()| fresh)
+        let fresh = unsafe { Self::allocate(self.device(), self.shape(), self.region.item_size, order) }?;
+        super::copy(self, &fresh).map(|()| Self { encoding: self.encoding, ..fresh })
     }
 
-    /// Copies the array to the host, into a view of the same shape.
-    pub fn download<'a>(&self, dst: impl Into<ViewMut<'a, T>>) -> Result<()>
-    where
-        T: 'a,
-    {
-        let dst = dst.into().place;
-        crate::copy::check_item_sizes(self.item_size, dst.item_size)?;
-        check_shapes(&self.geometry, &dst.geometry, self.item_size)?;
-        let nest =
-            dst.geometry.is_plain().then(|| copy_nest(&self.geometry, &dst.geometry, self.item_size)).transpose()?;
-        if let Some(nest) = nest.filter(CopyNest::is_one_piece) {
-            // SAFETY: both sides hold the same one range, and the elements on the device are valid values of `T`.
-            return unsafe {
-                self.device().gpu.download(
-                    self.address_at(&nest, SRC),
-                    dst.origin.wrapping_offset(nest.start[DST]),
-                    nest.len(),
-                )
-            };
-        }
-        let geometry = Geometry::contiguous(self.shape(), Order::C, self.item_size)?;
-        let packed = if self.geometry == geometry { self.clone() } else { self.to_contiguous(Order::C)? };
-        let len = geometry.span(self.item_size);
-        let mut bytes = crate::memory::reserve::<u8>(len)?;
-        let on_host = Place::new(bytes.as_mut_ptr(), self.item_size, geometry);
-        // SAFETY: the vector has room for the packed array, which fills it before it is read.
-        unsafe {
-            self.device().gpu.download(packed.origin, on_host.origin, len)?;
-            crate::copy::copy_places(&on_host, &dst)
-        }
-    }
-
-    /// Lends the array to another library: gives the address of the element at index zero and the strides in bytes,
-    /// which stay valid while a handle lives. `stream`, if any, is made to wait for the work queued so far.
+    /// Lends an array on a CUDA device to another library: gives the address of the element at index zero and the strides in
+    /// bytes, which stay valid while a handle lives. `stream`, if any, is made to wait for the work queued so far.
     ///
     /// # Safety
     /// `stream` is a live `CUstream`. Whatever is written to the array is a valid value of `T`.
     pub unsafe fn lend(&self, stream: Option<usize>) -> Result<(u64, &[isize])> {
+        check_has_addresses(self.device())?;
         if let Owner::Us { lent, .. } = &self.memory.owner {
             lent.store(true, Ordering::Relaxed);
         }
         // SAFETY: the caller's promise.
-        stream.map_or(Ok(()), |stream| unsafe { self.device().gpu.make_wait(stream) })?;
-        Ok((self.origin, self.geometry.strides()))
-    }
-
-    /// The address at which a nest starts, if this array is its operand `side`.
-    pub(super) fn address_at(&self, nest: &CopyNest, side: usize) -> u64 {
-        self.origin.wrapping_add_signed(nest.start[side] as i64)
-    }
-
-    /// From the lowest address to the end of the highest element.
-    pub(super) fn bounds(&self) -> Range<u64> {
-        let start = self.origin.wrapping_sub(self.geometry.origin() as u64);
-        start..start.wrapping_add(self.geometry.span(self.item_size) as u64)
+        stream.map_or(Ok(()), |stream| unsafe { self.device().backend().make_wait(stream) })?;
+        Ok((address(&self.region), &self.region.strides))
     }
 }
 
 impl<T> Clone for Array<T> {
     fn clone(&self) -> Self {
-        Self { memory: Arc::clone(&self.memory), geometry: self.geometry.clone(), ..*self }
+        self.part(self.region.clone())
     }
 }
 

@@ -1,7 +1,7 @@
-//! Arrays on NVIDIA GPUs, and copies between their layouts.
+//! Arrays on GPUs and other devices, and copies between their layouts.
 //!
-//! The driver and NVRTC are loaded at run time, so a program builds and starts without either. Work is queued on the
-//! device's legacy default stream, and calls may return before it is done.
+//! The features `cuda` and `opencl` each add a kind of device. Their drivers are loaded at run time, so a program builds and
+//! starts without them. Each device has one queue, and calls may return before their work is done.
 //!
 //! ```
 //! use restride::{Layout, Order, View, ViewMut, device};
@@ -17,66 +17,127 @@
 //! # Ok::<(), restride::Error>(())
 //! ```
 
+// Without a driver, nothing calls the kernels.
+#![cfg_attr(not(any(feature = "cuda", feature = "opencl")), allow(dead_code))]
+
 mod array;
+mod backend;
 mod copies;
+#[cfg(feature = "cuda")]
 mod cuda;
 mod kernel;
+#[cfg(feature = "opencl")]
+mod opencl;
+mod stage;
+mod transfers;
 
 use std::fmt::{self, Debug, Display};
 use std::sync::{Mutex, PoisonError};
 
 pub use array::Array;
-pub use copies::copy;
+use backend::{Backend, Driver};
+pub use copies::{convert, copy};
+pub(crate) use stage::Stage;
 
 use crate::error::{Result, error};
-use cuda::Gpu;
 
-/// The names of the devices that can be opened, such as `cuda:0`. Without a driver there are none.
+#[cfg(all(any(feature = "cuda", feature = "opencl"), not(all(target_pointer_width = "64", target_endian = "little"))))]
+compile_error!("devices need a 64-bit, little-endian host");
+
+const DRIVERS: &[Driver] = &[
+    #[cfg(feature = "cuda")]
+    cuda::DRIVER,
+    #[cfg(feature = "opencl")]
+    opencl::DRIVER,
+];
+
+/// How a device is driven. It prints as the start of the device's name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Api {
+    /// Work goes to the legacy default stream of the primary context.
+    Cuda,
+    /// Version 1.2 or later.
+    OpenCl,
+}
+
+impl Display for Api {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cuda => "cuda",
+            Self::OpenCl => "opencl",
+        })
+    }
+}
+
+/// The names of the devices that can be opened, such as `cuda:0` and `opencl:0`. Without a driver there are none.
 pub fn available() -> Vec<String> {
-    (0..cuda::count().unwrap_or(0)).map(|ordinal| format!("cuda:{ordinal}")).collect()
+    let names =
+        |driver: &'static Driver| (0..(driver.count)().unwrap_or(0)).map(|ordinal| format!("{}:{ordinal}", driver.api));
+    DRIVERS.iter().flat_map(names).collect()
 }
 
 /// An open device. It prints as its name.
 #[derive(Clone)]
-pub struct Device {
-    gpu: &'static Gpu,
+pub struct Device(&'static Opened);
+
+/// It is never closed.
+struct Opened {
+    api: Api,
+    ordinal: usize,
+    backend: Box<dyn Backend>,
 }
 
 impl Device {
-    /// Opens one of the [`available`] devices. `cuda` alone means `cuda:0`.
+    /// Opens one of the [`available`] devices. `cuda` alone means `cuda:0`, and `opencl` likewise.
     pub fn open(name: &str) -> Result<Self> {
-        static OPEN: Mutex<Vec<&'static Gpu>> = Mutex::new(Vec::new());
-        let (kind, ordinal) = name.split_once(':').unwrap_or((name, "0"));
-        let Some(ordinal) = ordinal.trim().parse().ok().filter(|_| kind.trim().eq_ignore_ascii_case("cuda")) else {
-            return Err(error!(Value, "unknown device {name:?}; names look like cuda:0"));
+        static OPEN: Mutex<Vec<Device>> = Mutex::new(Vec::new());
+        let (api, ordinal) = name.split_once(':').unwrap_or((name, "0"));
+        let api =
+            [Api::Cuda, Api::OpenCl].into_iter().find(|known| api.trim().eq_ignore_ascii_case(&known.to_string()));
+        let Some((api, ordinal)) = api.zip(ordinal.trim().parse().ok()) else {
+            return Err(error!(Value, "unknown device {name:?}; names look like cuda:0 or opencl:0"));
         };
         let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(gpu) = open.iter().find(|gpu| gpu.ordinal == ordinal) {
-            return Ok(Self { gpu });
+        if let Some(device) = open.iter().find(|device| (device.api(), device.ordinal()) == (api, ordinal)) {
+            return Ok(device.clone());
         }
-        let opened = cuda::count().and_then(|count| match ordinal < count {
-            true => Gpu::open(ordinal),
-            false => Err(error!(Value, "the devices are {}", available().join(", "))),
-        });
-        let gpu = Box::leak(Box::new(opened.map_err(|cause| cause.about(format_args!("cannot open cuda:{ordinal}")))?));
-        open.push(gpu);
-        Ok(Self { gpu })
+        let backend = match DRIVERS.iter().find(|driver| driver.api == api) {
+            None => Err(error!(Device, "restride was built without its `{api}` feature")),
+            Some(driver) => (driver.count)().and_then(|count| match ordinal < count {
+                true => (driver.open)(ordinal),
+                false => Err(error!(Value, "the devices are {}", available().join(", "))),
+            }),
+        };
+        let backend = backend.map_err(|cause| cause.about(format_args!("cannot open {api}:{ordinal}")))?;
+        let device = Self(Box::leak(Box::new(Opened { api, ordinal, backend })));
+        open.push(device.clone());
+        Ok(device)
+    }
+
+    /// What drives it.
+    pub fn api(&self) -> Api {
+        self.0.api
     }
 
     /// The number after the colon in its name.
     pub fn ordinal(&self) -> usize {
-        self.gpu.ordinal
+        self.0.ordinal
     }
 
     /// Waits until the work queued so far is done.
     pub fn synchronize(&self) -> Result<()> {
-        self.gpu.synchronize()
+        self.backend().synchronize()
+    }
+
+    fn backend(&self) -> &'static dyn Backend {
+        &*self.0.backend
     }
 }
 
 impl PartialEq for Device {
     fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self.gpu, other.gpu)
+        std::ptr::eq(self.0, other.0)
     }
 }
 
@@ -84,13 +145,13 @@ impl Eq for Device {}
 
 impl std::hash::Hash for Device {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        self.gpu.ordinal.hash(state);
+        (self.api(), self.ordinal()).hash(state);
     }
 }
 
 impl Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "cuda:{}", self.gpu.ordinal)
+        write!(f, "{}:{}", self.api(), self.ordinal())
     }
 }
 

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 
 use super::Distribution;
 use super::block::{Block, order_with_components};
+use crate::device::{self, Device};
 use crate::dtype::Element;
 use crate::error::{Result, Tuple, error};
 use crate::layout::{Item, Operand, PerAxis, Region, View, ViewMut, check_size};
@@ -13,7 +14,8 @@ use crate::memory::zeroed;
 /// One rank's block of a distributed array. It owns its elements, or [borrows](Distribution::wrap) them for `'a`.
 ///
 /// Any *components* come first. They are axes that are never split, such as the 3 of a vector field. A reference to an array
-/// turns into a [`View`] or a [`ViewMut`] of its elements without the halo.
+/// turns into a [`View`] or a [`ViewMut`] of its elements without the halo. `P` says where the blocks live: [`OnHost`] or
+/// [`OnDevice`](super::OnDevice).
 ///
 /// ```
 /// # #[cfg(feature = "ndarray")]
@@ -29,22 +31,38 @@ use crate::memory::zeroed;
 /// })?;
 /// # Ok::<(), restride::Error>(())
 /// ```
-pub struct Array<'a, T> {
+pub struct Array<'a, T, P = OnHost> {
     pub(super) block: Block,
     /// What the block points into, if it is not borrowed.
     _owned: Vec<T>,
-    borrow: PhantomData<&'a mut [T]>,
+    borrow: PhantomData<(&'a mut [T], P)>,
 }
+
+/// Says that the blocks of an [`Array`] are in the host's memory.
+#[derive(Debug)]
+pub enum OnHost {}
 
 impl Distribution {
     /// A new array of zeros, stored in this distribution's order after its `components`.
     pub fn zeros<T: Element>(&self, components: &[usize]) -> Result<Array<'static, T>> {
+        self.zeros_at(None, components)
+    }
+
+    /// `P` says whether there is a device.
+    pub(super) fn zeros_at<T: Element, P>(
+        &self,
+        device: Option<&Device>,
+        components: &[usize],
+    ) -> Result<Array<'static, T, P>> {
         let shape: PerAxis<usize> = components.iter().copied().chain(self.padded_shape()).collect();
         check_size(&shape, size_of::<T>())?;
-        let mut data = zeroed::<T>(shape.iter().product())?;
-        let order = order_with_components(self, components.len());
-        let region = Region::ordered(data.as_mut_ptr().cast(), size_of::<T>(), &shape, order.into_iter());
-        let block = Block::new(self, Operand { region, item: Item::of::<T>() })?;
+        let len = shape.iter().product();
+        let on_device = device.map(|device| device::Array::zeroed(device, size_of::<T>(), &[len])).transpose()?;
+        let mut data = zeroed::<T>(if on_device.is_some() { 0 } else { len })?;
+        let origin = on_device.as_ref().map_or(data.as_mut_ptr().cast(), |array| array.region.origin);
+        let region =
+            Region::ordered(origin, size_of::<T>(), &shape, order_with_components(self, components.len()).into_iter());
+        let block = Block { on_device, ..Block::new(self, Operand { region, item: Item::of::<T>() })? };
         Ok(Array { block, _owned: data, borrow: PhantomData })
     }
 
@@ -56,8 +74,8 @@ impl Distribution {
     }
 }
 
-impl<T: Element> Array<'_, T> {
-    fn over(block: Block) -> Self {
+impl<T: Element, P> Array<'_, T, P> {
+    pub(super) fn over(block: Block) -> Self {
         Self { block, _owned: Vec::new(), borrow: PhantomData }
     }
 
@@ -72,14 +90,16 @@ impl<T: Element> Array<'_, T> {
     }
 
     /// One index of the first axis of the components, over the same memory.
-    pub fn component_mut(&mut self, index: usize) -> Result<Array<'_, T>> {
+    pub fn component_mut(&mut self, index: usize) -> Result<Array<'_, T, P>> {
         if self.components().first().is_none_or(|&count| index >= count) {
             return Err(error!(Value, "there is no component {index} among {}", Tuple(self.components())));
         }
         let padded = Operand { region: self.block.padded.region.entry(index), item: Item::of::<T>() };
-        Block::new(self.distribution(), padded).map(Array::over)
+        Ok(Array::over(Block { padded, ..self.block.clone() }))
     }
+}
 
+impl<T: Element> Array<'_, T> {
     /// The elements and the halo in the distribution's order, unless they are wrapped with other strides.
     pub fn as_slice(&self) -> Option<&[T]> {
         // SAFETY: they are this array's elements, which are borrowed.
@@ -141,7 +161,7 @@ impl<'a, T: Element> From<&'a mut Array<'_, T>> for ViewMut<'a, T> {
     }
 }
 
-impl<T> Debug for Array<'_, T> {
+impl<T, P> Debug for Array<'_, T, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Array({})", self.block.describe())
     }

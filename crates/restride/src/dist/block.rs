@@ -2,17 +2,21 @@
 
 use super::Distribution;
 use crate::comm::Comm;
+use crate::device::{self, Device};
+use crate::dtype::Untyped;
 use crate::error::{Result, Tuple, error};
 use crate::layout::{Item, Operand, PerAxis, Ranges, Region};
 
 /// The elements of a rank's box and of its halo, with any components as leading axes. It borrows nothing.
 ///
 /// Its collective calls need their operands to stay valid, and to be written by nothing else, until they return. What they
-/// write must be writable.
+/// write must be writable. Only those that redistribute, transpose, scatter, gather or fill a halo take one on a device.
 #[derive(Debug, Clone)]
 pub struct Block {
     pub(super) distribution: Distribution,
     pub(super) padded: Operand,
+    /// What it lies in, unless that is on the host.
+    pub(super) on_device: Option<device::Array<Untyped>>,
 }
 
 impl Block {
@@ -26,7 +30,17 @@ impl Block {
                 "the block of rank {rank} has shape {wanted} with its halo, after any components, but this array has {given}"
             ));
         }
-        Ok(Self { distribution: distribution.clone(), padded })
+        Ok(Self { distribution: distribution.clone(), padded, on_device: None })
+    }
+
+    /// The same for an array on a device, whose elements are `item`s.
+    pub fn on_device(distribution: &Distribution, padded: &device::Array<Untyped>, item: Item) -> Result<Self> {
+        let block = Self::new(distribution, Operand { region: padded.region.clone(), item })?;
+        Ok(Self { on_device: Some(padded.clone()), ..block })
+    }
+
+    pub(super) fn device(&self) -> Option<&Device> {
+        self.on_device.as_ref().map(device::Array::device)
     }
 
     pub(super) fn comm(&self) -> &Comm {
@@ -64,9 +78,10 @@ impl Block {
 
     /// What ranks must agree on, but for the halo.
     pub(super) fn describe(&self) -> String {
+        let place = if self.on_device.is_some() { " on a device" } else { "" };
         match self.components() {
-            [] => format!("{}, {}", self.item(), self.distribution),
-            components => format!("{}, components {}, {}", self.item(), Tuple(components), self.distribution),
+            [] => format!("{}{place}, {}", self.item(), self.distribution),
+            components => format!("{}{place}, components {}, {}", self.item(), Tuple(components), self.distribution),
         }
     }
 }

@@ -83,8 +83,15 @@ impl Block {
         for Faces { homes, halos, beyond, .. } in self.faces() {
             // SAFETY: the caller's promise. Along this axis, ranks read only their blocks and write only their halos.
             unsafe {
-                call.exchange(Exchange { sends: homes, receives: halos, ..Exchange::default() })?;
-                beyond.iter().for_each(|region| clear_region(region));
+                match self.device() {
+                    Some(device) => {
+                        let cleared = beyond.iter().try_for_each(|region| device.clear_region(region));
+                        call.confirm("fill_halo", cleared)?;
+                    }
+                    None => beyond.iter().for_each(|region| clear_region(region)),
+                }
+                let exchange = Exchange { sends: homes, receives: halos, ..Exchange::default() };
+                call.exchange_between("fill_halo", [self.device(); 2], exchange)?;
             }
         }
         Ok(())

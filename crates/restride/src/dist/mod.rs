@@ -14,16 +14,18 @@ mod files;
 mod grid;
 mod halo;
 mod moves;
+mod on_device;
 mod options;
 mod partition;
 mod pencils;
 mod totals;
 mod typed;
 
-pub use array::Array;
+pub use array::{Array, OnHost};
 pub use distribution::Distribution;
 #[cfg(feature = "fft")]
 pub use fft::Fft;
+pub use on_device::OnDevice;
 pub use options::GridOptions;
 pub use pencils::{PencilOrder, Pencils};
 

@@ -7,6 +7,7 @@ use super::Distribution;
 use super::block::Block;
 use crate::comm::{Call, Exchange, Intent};
 use crate::copy::Cold;
+use crate::device::Device;
 use crate::error::{Result, Tuple, error};
 use crate::layout::{Operand, PerAxis, Ranges, Region};
 use crate::recent::Recent;
@@ -44,20 +45,23 @@ impl Side<'_> {
 /// # Safety
 /// `src` is readable. `dst` is writable, and overlaps no rank's `src`.
 pub(super) unsafe fn relocate(call: &mut Call<'_>, src: Side<'_>, dst: Side<'_>) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { call.exchange(relocation(src, dst)) }
+}
+
+fn relocation(src: Side<'_>, dst: Side<'_>) -> Exchange<'static> {
     let (from, to) = (src.distribution, dst.distribution);
     let Ok(route) = Recent::get_or_make(&ROUTES, &[from.0.serial, to.0.serial], |_| {
         Ok::<_, Infallible>([to.0.partition.parts_of(from.local_box()), from.0.partition.parts_of(to.local_box())])
     });
     let (travel, other) = (src.order(), dst.order());
-    let exchange = Exchange {
+    Exchange {
         sends: src.regions(&route[0], &travel),
         receives: dst.regions(&route[1], &travel),
         other_order: other.iter().filter_map(|axis| travel.iter().position(|own| own == axis)).collect(),
         cold: Cold::for_job(src.local.bytes().max(dst.local.bytes())),
         fold: None,
-    };
-    // SAFETY: the caller's promise.
-    unsafe { call.exchange(exchange) }
+    }
 }
 
 impl Block {
@@ -69,6 +73,10 @@ impl Block {
         } else if own.shape() != wanted.shape() {
             let (from, to) = (Tuple(own.shape()), Tuple(wanted.shape()));
             return Err(error!(Value, "cannot redistribute an array of shape {from} to shape {to}"));
+        } else if self.device() != out.device() {
+            let [from, to] =
+                [self, out].map(|block| block.device().map_or_else(|| "the host".to_owned(), Device::to_string));
+            return Err(error!(Value, "the array is on {from}, but out is on {to}"));
         } else if out.distribution != *wanted {
             return Err(error!(Value, "the result has {wanted}, but out has {}", out.distribution));
         }
@@ -92,12 +100,14 @@ impl Block {
     pub(super) unsafe fn relocate_to(&self, name: &str, out: &Self) -> Result<()> {
         let (src, dst) = (self.local(), out.local());
         let arguments = format!("{} to {}", self.describe(), out.distribution);
-        let intent = Ok(Intent { arguments, src: Some(&src), dst: Some(&dst), tray_bytes: 0 });
+        let intent =
+            Ok(Intent { arguments, src: Some(&src), src_device: self.device(), dst: Some(&dst), tray_bytes: 0 });
         // SAFETY: the caller's promise, and the call separates the sources from the destinations.
         unsafe {
             let mut call = self.comm().begin_with(name, intent)?;
             let src = Side { distribution: &self.distribution, local: &call.src.take().unwrap_or(src) };
-            relocate(&mut call, src, Side { distribution: &out.distribution, local: &dst })
+            let exchange = relocation(src, Side { distribution: &out.distribution, local: &dst });
+            call.exchange_between(name, [self.device(); 2], exchange)
         }
     }
 
@@ -122,13 +132,18 @@ impl Block {
                 _ => self.check_writable()?,
             }
             let src = global.filter(|_| is_root).map(|global| &global.region);
-            Ok(Intent { arguments: format!("{}, root {root}", self.describe()), src, dst: Some(&local), tray_bytes: 0 })
+            Ok(Intent {
+                arguments: format!("{}, root {root}", self.describe()),
+                src,
+                dst: Some(&local),
+                ..Intent::default()
+            })
         });
         // SAFETY: the caller's promise, and the call separates the sources from the destinations.
         unsafe {
             let mut call = self.comm().begin_with("scatter", intent)?;
             let sends = call.src.take().map_or_else(Vec::new, |global| self.boxes_in(&global));
-            call.exchange(self.with_global(sends, vec![(root, local)]))
+            call.exchange_between("scatter", [None, self.device()], self.with_global(sends, vec![(root, local)]))
         }
     }
 
@@ -145,14 +160,21 @@ impl Block {
                 _ => global.map_or(Ok(()), |global| global.check_takes(self.item(), &self.global_shape()))?,
             }
             let arguments = root.map_or_else(|| self.describe(), |root| format!("{}, root {root}", self.describe()));
-            Ok(Intent { arguments, src: Some(&local), dst: global.map(|global| &global.region), tray_bytes: 0 })
+            Ok(Intent {
+                arguments,
+                src: Some(&local),
+                src_device: self.device(),
+                dst: global.map(|global| &global.region),
+                tray_bytes: 0,
+            })
         });
         // SAFETY: the caller's promise, and the call separates the sources from the destinations.
         unsafe {
             let mut call = self.comm().begin_with("gather", intent)?;
             let local = call.src.take().unwrap_or(local);
             let sends = root.map_or(0..call.size, |root| root..root + 1).map(|peer| (peer, local.clone())).collect();
-            call.exchange(self.with_global(sends, global.map_or_else(Vec::new, |global| self.boxes_in(&global.region))))
+            let receives = global.map_or_else(Vec::new, |global| self.boxes_in(&global.region));
+            call.exchange_between("gather", [self.device(), None], self.with_global(sends, receives))
         }
     }
 

@@ -47,7 +47,7 @@ pub struct Pencils([Distribution; 3]);
 macro_rules! transposes {
     ($($name:ident: $from:literal to $to:literal, $words:literal;)+) => {
         $(#[doc = concat!("Collective. Copies an array ", $words, " pencil.")]
-        pub fn $name<T: Element>(&self, array: &Array<'_, T>, out: &mut Array<'_, T>) -> Result<()> {
+        pub fn $name<T: Element, P>(&self, array: &Array<'_, T, P>, out: &mut Array<'_, T, P>) -> Result<()> {
             // SAFETY: both are borrowed.
             unsafe { array.block.transpose(self, [$from, $to], &out.block) }
         })+

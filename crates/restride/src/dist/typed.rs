@@ -7,6 +7,7 @@ use bytemuck::CheckedBitPattern;
 use super::totals::Total;
 use super::{Array, Distribution};
 use crate::comm::announce;
+use crate::device::Device;
 use crate::dtype::{ByteOrder, Casting, Element, Encoding, Numeric};
 use crate::error::{Result, error};
 use crate::layout::{Item, Operand, Place, Region, View, ViewMut};
@@ -15,10 +16,19 @@ use crate::npy::ArrayFile;
 impl Distribution {
     /// Collective. A new array with the elements of the root's `global` one, whose leading axes may be components.
     pub fn scatter<T: Element>(&self, global: Option<View<'_, T>>, root: usize) -> Result<Array<'static, T>> {
+        self.scatter_at(None, global, root)
+    }
+
+    pub(super) fn scatter_at<T: Element, P>(
+        &self,
+        device: Option<&Device>,
+        global: Option<View<'_, T>>,
+        root: usize,
+    ) -> Result<Array<'static, T, P>> {
         let own = global.as_ref().map_or(self.shape(), View::shape).iter().map(|&extent| extent as u64);
         let shape = announce(self.comm(), "scatter", root, bytemuck::cast_slice(&own.collect::<Vec<_>>()))?;
         let shape: Vec<usize> = shape.as_chunks().0.iter().map(|&bytes| u64::from_ne_bytes(bytes) as usize).collect();
-        let array = self.components_in(&shape).and_then(|components| self.zeros(components));
+        let array = self.components_in(&shape).and_then(|components| self.zeros_at(device, components));
         let mut array = array.map_err(|refusal| self.comm().refuse("scatter", refusal))?;
         array.scatter_from(global, root).map(|()| array)
     }
@@ -37,19 +47,21 @@ impl Distribution {
 }
 
 /// Every call here is collective. Those that fill an array leave its halo alone.
-impl<T: Element> Array<'_, T> {
+impl<T: Element, P> Array<'_, T, P> {
     fn global_operand(&self, call: &str, place: Option<&Place>) -> Result<Option<Operand>> {
         place.map(Operand::of::<T>).transpose().map_err(|refusal| self.block.comm().refuse(call, refusal))
     }
 
     /// A new array with these elements in another distribution of the same shape and communicator.
-    pub fn redistribute(&self, to: &Distribution) -> Result<Array<'static, T>> {
-        let out = to.zeros(self.components()).map_err(|refusal| self.block.comm().refuse("redistribute", refusal));
+    pub fn redistribute(&self, to: &Distribution) -> Result<Array<'static, T, P>> {
+        let out = to
+            .zeros_at(self.block.device(), self.components())
+            .map_err(|refusal| self.block.comm().refuse("redistribute", refusal));
         out.and_then(|mut out| self.redistribute_into(&mut out).map(|()| out))
     }
 
     /// Copies these elements into `out`, whatever its distribution.
-    pub fn redistribute_into(&self, out: &mut Array<'_, T>) -> Result<()> {
+    pub fn redistribute_into(&self, out: &mut Array<'_, T, P>) -> Result<()> {
         // SAFETY: both are borrowed, and the ranks agree on the type.
         unsafe { self.block.redistribute(out.distribution(), &out.block) }
     }
@@ -85,7 +97,10 @@ impl<T: Element> Array<'_, T> {
         // SAFETY: the array is borrowed, and all zeros is an `Element`.
         unsafe { self.block.fill_halo() }
     }
+}
 
+/// Every call here is collective.
+impl<T: Element> Array<'_, T> {
     /// Writes one ordinary `.npy` file, which any distribution of this shape can load. Each rank writes only its own box.
     ///
     /// All ranks must see the same folder. The file is flushed and then renamed, so a failure leaves an old one as it was.
@@ -94,7 +109,7 @@ impl<T: Element> Array<'_, T> {
         unsafe { self.block.save(path.as_ref()) }
     }
 
-    /// Fills this array from a file, as [`Distribution::load`] does.
+    /// Fills this array from a file, as [`Distribution::load`] does, and leaves its halo alone.
     pub fn load_from(&mut self, path: impl AsRef<Path>) -> Result<()>
     where
         T: CheckedBitPattern,

@@ -69,7 +69,7 @@ impl ByteOrder {
 }
 
 /// A numeric type as it lies in memory.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Encoding {
     pub dtype: DType,
     /// Whether its bytes are not in this machine's order.

@@ -78,7 +78,7 @@ impl Place {
         Self { geometry, origins: self.origins.clone(), ..*self }
     }
 
-    pub(super) fn with_dtype(self, dtype: DType, byte_order: ByteOrder) -> Result<Self> {
+    pub(crate) fn with_dtype(self, dtype: DType, byte_order: ByteOrder) -> Result<Self> {
         if dtype.size() != self.item_size {
             return Err(error!(Type, "elements of {} bytes are not {dtype}", self.item_size));
         }

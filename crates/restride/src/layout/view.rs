@@ -208,7 +208,7 @@ impl<'a> ViewMut<'a, Untyped> {
     ///
     /// # Safety
     /// For `'a`, every element must lie in one allocation, be writable, and be reached through this view alone. The
-    /// elements need not be initialised.
+    /// elements need not be initialised, unless the view is given to a call that reads them: one that works in place or adds.
     pub unsafe fn from_raw_parts(
         origin: *mut u8,
         item_size: usize,

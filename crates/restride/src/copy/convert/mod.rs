@@ -136,17 +136,17 @@ impl<T: Into<f64>> From<Complex<T>> for Scale {
 }
 
 /// A conversion, less the value of its scale.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Recipe {
     pub from: Encoding,
     pub to: Encoding,
     /// The type in which the action is taken.
-    work: DType,
-    action: Option<Action>,
+    pub work: DType,
+    pub action: Option<Action>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Action {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Action {
     Conjugate,
     /// By a real number.
     Scale,
@@ -175,11 +175,11 @@ impl Recipe {
 /// The value of a scale, with any conjugate folded in.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Factor {
-    integer: u64,
+    pub integer: u64,
     /// What the real and the imaginary part are multiplied by, for the same part of the result.
-    along: [f64; 2],
+    pub along: [f64; 2],
     /// What the imaginary and the real part are multiplied by, for the other part.
-    across: [f64; 2],
+    pub across: [f64; 2],
 }
 
 impl Factor {

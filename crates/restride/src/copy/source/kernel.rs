@@ -36,10 +36,10 @@ pub(super) struct Counter {
     pub extent: Term,
     /// A second bound, for the ragged last block of a source.
     pub limit: Option<Term>,
-    /// How many of its values are in a tile, unless it is all of them.
+    /// How many of its values are in a tile of the C kernel, unless it is all of them.
     pub tile: Option<usize>,
     /// The size of its steps on each side, if the extents are usual.
-    steps: [f64; 2],
+    pub steps: [f64; 2],
 }
 
 /// The size of a stride, without regard to overflow.
@@ -110,6 +110,24 @@ impl<'a> Kernel<'a> {
         }
         kernel.choose_tiles(item_size);
         kernel
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.extents.iter().any(|extent| extent.value() == Some(0))
+    }
+
+    /// Whether one side can be reached `width` elements at a time along a loop, always at a multiple of that.
+    pub fn has_vectors(&self, side: usize, index: usize, width: usize) -> bool {
+        let (counter, (buffer, offset)) = (&self.loops[index], &self.elements[side]);
+        let derived = self.indices.iter().find(|(_, value)| value.mentions(&counter.name));
+        let varies = |term: &Term| term.mentions(&counter.name) || derived.is_some_and(|(name, _)| term.mentions(name));
+        let spelled_out = derived.and_then(|(name, value)| Some(offset.without(name)?.plus(value)));
+        let rest = spelled_out.as_ref().unwrap_or(offset).without(&counter.name);
+        rest.is_some_and(|rest| rest.is_multiple_of(width) && !varies(&rest))
+            && counter.extent.is_multiple_of(width)
+            && counter.limit.is_none()
+            && !varies(buffer)
+            && (side == DST || !self.inside.iter().any(|(index, _)| varies(index)))
     }
 
     /// Adds the loops of one axis. Gives its index, and that as a block and a place in it.

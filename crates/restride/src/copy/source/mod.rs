@@ -1,12 +1,16 @@
 //! Writes a copy out as a standalone kernel.
 //!
 //! [`kernel`] describes its loops and offsets in [`term`]s, which are numbers where the extents are fixed and formulas
-//! where they are arguments. A target, such as [`c`], prints that.
+//! where they are arguments. [`c`] prints that for a CPU, and [`gpu`] for a GPU, with a [`tiling`] of its own.
 
 mod c;
+mod gpu;
 mod kernel;
 mod names;
+mod phrases;
 mod term;
+mod text;
+pub(crate) mod tiling;
 
 use std::str::FromStr;
 
@@ -21,15 +25,21 @@ use kernel::Kernel;
 pub enum Target {
     /// C99.
     C,
+    /// OpenCL C 1.2.
+    OpenCl,
+    /// CUDA C++, for `nvcc` or NVRTC.
+    Cuda,
 }
 
 impl FromStr for Target {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        match text.trim() {
-            "c" | "C" => Ok(Self::C),
-            _ => Err(error!(Value, "the only target is c, not {text:?}")),
+        match text.trim().to_ascii_lowercase().as_str() {
+            "c" => Ok(Self::C),
+            "opencl" => Ok(Self::OpenCl),
+            "cuda" => Ok(Self::Cuda),
+            _ => Err(error!(Value, "the target must be c, opencl or cuda, not {text:?}")),
         }
     }
 }
@@ -54,12 +64,14 @@ pub(super) struct Item {
 
 /// `sides` are the destination and the source, and have one shape.
 pub(super) fn emit(sides: [&Layout; 2], item: Item, target: Target, name: &str, extents: Extents) -> Result<String> {
-    names::check(name)?;
+    names::check(name, target)?;
     if item.size == 0 {
         return Err(error!(Type, "C has no type for elements of 0 bytes"));
     }
     let kernel = Kernel::new(sides, item.size, extents);
     Ok(match target {
         Target::C => c::print(&kernel, item, name),
+        Target::OpenCl => gpu::print(&kernel, item, name, &gpu::OPENCL),
+        Target::Cuda => gpu::print(&kernel, item, name, &gpu::CUDA),
     })
 }

@@ -56,6 +56,26 @@ impl Term {
         }
     }
 
+    pub fn mentions(&self, name: &str) -> bool {
+        super::text::mentions(&self.to_string(), name)
+    }
+
+    /// What is added to `name`, if it is one of the terms.
+    pub fn without(&self, name: &str) -> Option<Self> {
+        let place = self.0.iter().position(|Product(number, factors)| *number == 1 && factors == &[name])?;
+        Some(Self([&self.0[..place], &self.0[place + 1..]].concat()))
+    }
+
+    /// Whether its numbers show that it is.
+    pub fn is_multiple_of(&self, divisor: usize) -> bool {
+        self.0.iter().all(|product| product.0 % divisor as i128 == 0)
+    }
+
+    /// In brackets, unless it is a single number or factor.
+    pub fn as_divisor(&self) -> String {
+        if self.is_simple() { self.to_string() } else { format!("({self})") }
+    }
+
     fn as_factor(&self) -> String {
         if self.0.len() > 1 { format!("({self})") } else { self.to_string() }
     }

@@ -12,17 +12,22 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use cudarc::driver::{DriverError, result};
 
+use super::Api;
+use super::backend::{Backend, Driver};
 use super::kernel::{Launch, THREADS, Variant};
+use crate::copy::convert::Factor;
 use crate::error::{Error, ErrorKind, Result, error};
 
+pub(super) const DRIVER: Driver = Driver { api: Api::Cuda, count, open: |ordinal| Ok(Box::new(Gpu::open(ordinal)?)) };
+
+pub(super) const PRELUDE: &str = include_str!("../kernel/cuda.h");
 /// The legacy default stream.
 const STREAM: sys::CUstream = null_mut();
 /// How much freed memory stays with us for the next array, instead of going back to the driver.
 const KEPT_BYTES: u64 = 1 << 30;
 
 /// One GPU. It is opened once and never closed.
-pub(super) struct Gpu {
-    pub ordinal: usize,
+struct Gpu {
     capability: i32,
     context: sys::CUcontext,
     pool: sys::CUmemoryPool,
@@ -34,8 +39,7 @@ unsafe impl Send for Gpu {}
 // SAFETY: as above.
 unsafe impl Sync for Gpu {}
 
-/// How many GPUs there are, or why the driver cannot be used.
-pub(super) fn count() -> Result<usize> {
+fn count() -> Result<usize> {
     static HAS_DRIVER: OnceLock<bool> = OnceLock::new();
     // SAFETY: loading NVIDIA's library runs only its own initialisers. `cudarc` would panic without it.
     if !HAS_DRIVER.get_or_init(|| unsafe { sys::is_culib_present() }) {
@@ -45,8 +49,7 @@ pub(super) fn count() -> Result<usize> {
 }
 
 impl Gpu {
-    /// `ordinal` is below [`count`].
-    pub fn open(ordinal: usize) -> Result<Self> {
+    fn open(ordinal: usize) -> Result<Self> {
         // SAFETY: the driver is initialised, and each pointer is to a live value of the type that it documents. All
         // zeros is a valid `CUmemPoolProps`.
         let open = || unsafe {
@@ -64,7 +67,7 @@ impl Gpu {
                 sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
                 (&raw mut kept).cast(),
             )?;
-            Ok(Self { ordinal, capability: 10 * major + minor, context, pool, kernels: Mutex::default() })
+            Ok(Self { capability: 10 * major + minor, context, pool, kernels: Mutex::default() })
         };
         open().map_err(failure)
     }
@@ -78,17 +81,32 @@ impl Gpu {
         unsafe { sys::cuCtxPopCurrent_v2(&mut null_mut()) }.result().and(outcome).map_err(failure)
     }
 
-    pub fn allocate(&self, bytes: usize) -> Result<u64> {
-        // SAFETY: the pool lives for ever.
-        let address = self.enter(|| unsafe { result::mem_pool::alloc_async(self.pool, bytes.max(1), STREAM) });
-        address.map_err(|cause| cause.about(format_args!("cannot allocate {bytes} bytes on cuda:{}", self.ordinal)))
+    fn kernel(&self, variant: Variant) -> Result<sys::CUfunction> {
+        let mut kernels = self.kernels.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&kernel) = kernels.get(&variant) {
+            return Ok(kernel);
+        }
+        let image = nvrtc::compile(&variant.source(PRELUDE), self.capability)?;
+        // SAFETY: the image is machine code from NVRTC. The module is never unloaded; there are only so many variants.
+        let kernel = self.enter(|| unsafe {
+            result::module::get_function(result::module::load_data(image.as_ptr().cast())?, c"copy_tiles".into())
+        })?;
+        kernels.insert(variant, kernel);
+        Ok(kernel)
+    }
+}
+
+impl Backend for Gpu {
+    fn has_doubles(&self) -> bool {
+        true
     }
 
-    /// Frees memory once the work queued so far is done: ours, or with `shared` that of every stream.
-    ///
-    /// # Safety
-    /// `address` came from [`Self::allocate`], and is not used again.
-    pub unsafe fn free(&self, address: u64, shared: bool) {
+    fn allocate(&self, bytes: usize) -> Result<u64> {
+        // SAFETY: the pool lives for ever.
+        self.enter(|| unsafe { result::mem_pool::alloc_async(self.pool, bytes, STREAM) })
+    }
+
+    unsafe fn free(&self, address: u64, shared: bool) {
         // SAFETY: the caller's promise. A failure means that the context is lost, and the memory with it.
         _ = self.enter(|| unsafe {
             if shared {
@@ -98,33 +116,41 @@ impl Gpu {
         });
     }
 
-    /// # Safety
-    /// `bytes` are readable from `src` on the host, and writable at `dst` on the device.
-    pub unsafe fn upload(&self, src: *const u8, dst: u64, bytes: usize) -> Result<()> {
+    fn allocate_pinned(&self, bytes: usize) -> Result<*mut u8> {
+        let mut start = null_mut();
+        // SAFETY: the pointer is to a live value.
+        self.enter(|| unsafe { sys::cuMemAllocHost_v2(&mut start, bytes) }.result()).map(|()| start.cast())
+    }
+
+    unsafe fn free_pinned(&self, start: *mut u8) {
+        // SAFETY: as in `free`.
+        _ = self.enter(|| unsafe { sys::cuMemFreeHost(start.cast()) }.result());
+    }
+
+    unsafe fn upload(&self, src: *const u8, dst: u64, bytes: usize) -> Result<()> {
         // SAFETY: the caller's promise. The call returns once it has read the source.
         self.enter(|| unsafe { sys::cuMemcpyHtoD_v2(dst, src.cast(), bytes) }.result())
     }
 
-    /// # Safety
-    /// `bytes` are readable from `src` on the device, and writable at `dst` on the host.
-    pub unsafe fn download(&self, src: u64, dst: *mut u8, bytes: usize) -> Result<()> {
+    unsafe fn download(&self, src: u64, dst: *mut u8, bytes: usize) -> Result<()> {
         // SAFETY: the caller's promise. The call returns once the copy is complete.
         self.enter(|| unsafe { sys::cuMemcpyDtoH_v2(dst.cast(), src, bytes) }.result())
     }
 
-    /// # Safety
-    /// Both ranges are device memory, and do not overlap.
-    pub unsafe fn copy_bytes(&self, src: u64, dst: u64, bytes: usize) -> Result<()> {
+    unsafe fn copy_bytes(&self, src: u64, dst: u64, bytes: usize) -> Result<()> {
         // SAFETY: the caller's promise.
         self.enter(|| unsafe { result::memcpy_dtod_async(dst, src, bytes, STREAM) })
     }
 
-    /// # Safety
-    /// The operands hold the nest that was planned, at addresses that it was planned for, and do not overlap.
-    pub unsafe fn launch(&self, launch: &Launch, src: u64, dst: u64) -> Result<()> {
-        let kernel = self.kernel(launch.variant)?;
+    unsafe fn clear_bytes(&self, dst: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.enter(|| unsafe { result::memset_d8_async(dst, 0, bytes, STREAM) })
+    }
+
+    unsafe fn launch(&self, launch: &Launch, factor: &Factor, src: u64, dst: u64) -> Result<()> {
+        let (kernel, arguments) = (self.kernel(launch.variant)?, launch.arguments(factor));
         let parameters: [*const c_void; 3] =
-            [(&raw const src).cast(), (&raw const dst).cast(), (&raw const launch.arguments).cast()];
+            [(&raw const src).cast(), (&raw const dst).cast(), (&raw const arguments).cast()];
         let (grid, block) = ((launch.blocks, 1, 1), (THREADS as u32, 1, 1));
         // SAFETY: the caller's promise. The parameters are the kernel's, and the driver copies them before it returns.
         self.enter(|| unsafe {
@@ -132,30 +158,12 @@ impl Gpu {
         })
     }
 
-    fn kernel(&self, variant: Variant) -> Result<sys::CUfunction> {
-        let mut kernels = self.kernels.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(&kernel) = kernels.get(&variant) {
-            return Ok(kernel);
-        }
-        let image = nvrtc::compile(&variant.cuda_source(), self.capability)?;
-        // SAFETY: the image is machine code from NVRTC. The module is never unloaded; there are only so many variants.
-        let kernel = self.enter(|| unsafe {
-            result::module::get_function(result::module::load_data(image.as_ptr().cast())?, c"copy_tiles".into())
-        })?;
-        kernels.insert(variant, kernel);
-        Ok(kernel)
-    }
-
-    pub fn synchronize(&self) -> Result<()> {
+    fn synchronize(&self) -> Result<()> {
         // SAFETY: the default stream always exists.
         self.enter(|| unsafe { result::stream::synchronize(STREAM) })
     }
 
-    /// Makes `stream` wait for the work that we have queued so far.
-    ///
-    /// # Safety
-    /// `stream` is a live `CUstream`.
-    pub unsafe fn make_wait(&self, stream: usize) -> Result<()> {
+    unsafe fn make_wait(&self, stream: usize) -> Result<()> {
         // SAFETY: the caller's promise. An event may be destroyed while it is still waited for.
         self.enter(|| unsafe {
             let event = result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)?;

@@ -38,7 +38,9 @@ pub fn compile(source: &str, capability: i32) -> Result<Vec<u8>> {
     let program = Program(result::create_program(&source, None).map_err(failed)?);
     // SAFETY: the program lives until the end, and the image is given as much room as NVRTC asks for.
     unsafe {
-        if let Err(cause) = result::compile_program(program.0, &[format!("--gpu-architecture=sm_{capability}")]) {
+        // A fused product would round differently from the host's.
+        let options = [format!("--gpu-architecture=sm_{capability}"), "--fmad=false".to_owned()];
+        if let Err(cause) = result::compile_program(program.0, &options) {
             let log = result::get_program_log(program.0).map_err(failed)?;
             let log = String::from_utf8_lossy(bytemuck::cast_slice(&log)).replace(char::is_control, " ");
             return Err(error!(Device, "{}: {}", failed(cause), log.trim()));

@@ -1,18 +1,17 @@
 //! The kernel's arguments. The `repr(C)` types mirror those of `copy.h`, which explains them.
 
+use super::conversion::factor_words;
 use super::tiling::Tiling;
 use super::{THREADS, Variant};
+use crate::copy::convert::{Factor, Recipe};
 use crate::copy::problem::{CopyNest, DST, SRC};
+use crate::copy::source::tiling::{BANKS_BYTES, bank_turns};
 use crate::error::{Result, error};
 use crate::nest::{Loop, Nest};
 
 /// A tile has at most 2^15 bytes, and a grid under 2^31 blocks; every axis at least doubles the count.
 pub(super) const MAX_TILE_AXES: usize = 15;
 pub(super) const MAX_GRID_AXES: usize = 30;
-
-const WARP: usize = 32;
-/// The bytes across all banks of local memory.
-const BANKS_BYTES: usize = 128;
 
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
@@ -56,19 +55,20 @@ pub(in crate::device) struct Arguments {
     read: TileOrder,
     write: TileOrder,
     grid: [GridAxis; MAX_GRID_AXES],
+    factor: [u64; 5],
 }
 
 /// A planned copy on a device. The kernel's two pointers are those of the nest's operands, moved to the nest's start.
 pub(in crate::device) struct Launch {
     pub variant: Variant,
     pub blocks: u32,
-    pub arguments: Arguments,
+    arguments: Arguments,
 }
 
 impl Launch {
     /// Plans a copy of at least one byte, for operands at `addresses` or any that are equal modulo 32.
-    pub fn new(copy: &CopyNest, addresses: [usize; 2]) -> Result<Self> {
-        let Tiling { extents, mut variant } = Tiling::best(copy, addresses);
+    pub fn new(copy: &CopyNest, addresses: [usize; 2], recipe: Option<Recipe>) -> Result<Self> {
+        let Tiling { extents, mut variant } = Tiling::best(copy, addresses, recipe);
         let blocks: usize =
             copy.loops.iter().zip(&extents).map(|(each, &extent)| each.extent.div_ceil(extent)).product();
         if blocks > i32::MAX as usize {
@@ -115,6 +115,13 @@ impl Launch {
             arguments.skew_shift = best_skew(&write, variant);
         }
         Ok(Self { variant, blocks: blocks as u32, arguments })
+    }
+
+    pub fn arguments(&self, factor: &Factor) -> Arguments {
+        Arguments {
+            factor: self.variant.recipe.map_or([0; 5], |recipe| factor_words(&recipe, factor)),
+            ..self.arguments
+        }
     }
 }
 
@@ -168,13 +175,9 @@ fn best_skew(write: &Nest<2>, variant: Variant) -> u32 {
     let written: Vec<usize> = (0..THREADS).map(|thread| thread * variant.load).collect();
     let conflicts = |shift: &u32| -> usize {
         // Wide accesses are served a few threads at a time.
-        let served_together = WARP * 4 / bank;
+        let served_together = BANKS_BYTES / bank;
         let passes = |threads: &[usize]| {
-            let mut words: Vec<usize> =
-                threads.iter().map(|byte| byte / bank + byte / BANKS_BYTES + (byte >> shift)).collect();
-            words.sort_unstable_by_key(|word| (word % served_together, *word));
-            words.dedup();
-            words.chunk_by(|a, b| a % served_together == b % served_together).map(<[_]>::len).max().unwrap_or(0)
+            bank_turns(threads.iter().map(|byte| byte / bank + byte / BANKS_BYTES + (byte >> shift)), served_together)
         };
         read.chunks(served_together).chain(written.chunks(served_together)).map(passes).sum()
     };

@@ -5,6 +5,8 @@
  *   UNIT         the bytes that are contiguous on both sides
  *   STAGED       whether the tile passes through local memory; if not, the three widths are equal
  *   EVEN         whether the units of a store lie `unit_step` apart in the tile
+ *   SRC_SHIFT, DST_SHIFT  in a conversion, offsets and widths are as if both sides had the wider element; these scale them
+ *                down, the widths to SRC_BYTES and DST_BYTES
  *   offset       a type that holds any offset within a tile's source or destination
  */
 
@@ -45,6 +47,7 @@ typedef struct {
     TileOrder read;  /* the source, in the order of the tile */
     TileOrder write; /* the destination, in its own order; the other is the tile, or the source if there is none */
     GridAxis grid[MAX_GRID_AXES];
+    u64 factor[5];   /* the scale of a conversion */
 } Copy;
 
 #define BYTES_1 u8
@@ -70,6 +73,29 @@ typedef union {
     BYTES(STORE_PART) parts[STORE / STORE_PART];
 } Stored;
 
+#define CONVERT(into, value, from_bytes, to_bytes) {                                                          \
+    union { BYTES(from_bytes) whole; BYTES(FROM_SIZE) each[from_bytes / FROM_SIZE]; } before;                 \
+    union { BYTES(to_bytes) whole; BYTES(TO_SIZE) each[to_bytes / TO_SIZE]; } after;                          \
+    before.whole = value;                                                                                     \
+    EACH(element, to_bytes / TO_SIZE) after.each[element] = converted(before.each[element], copy.factor[0],   \
+        copy.factor[1], copy.factor[2], copy.factor[3], copy.factor[4]);                                      \
+    into = after.whole;                                                                                       \
+}
+#define IN_SRC(at) (*(GLOBAL const BYTES(SRC_BYTES) *)(src + ((at) >> SRC_SHIFT)))
+#define IN_DST(at) (*(GLOBAL BYTES(DST_BYTES) *)(dst + ((at) >> DST_SHIFT)))
+
+/* A conversion is on the narrower side, so the tile holds the wider elements. */
+#if CONVERTS && SRC_SHIFT
+#define READ(into, at) CONVERT(into, IN_SRC(at), SRC_BYTES, LOAD)
+#else
+#define READ(into, at) into = IN_SRC(at)
+#endif
+#if CONVERTS && !SRC_SHIFT
+#define WRITE(at, value) CONVERT(IN_DST(at), value, STORE, DST_BYTES)
+#else
+#define WRITE(at, value) IN_DST(at) = value
+#endif
+
 /* Leaves gaps in the tile, so that neither its rows nor its columns fall into few banks. */
 #define SKEWED(x) ((x) + (((x) >> 7) + ((x) >> copy.skew_shift)) * BANK)
 
@@ -81,13 +107,14 @@ typedef union {
     }
 
 KERNEL(GLOBAL const u8 *RESTRICT src, GLOBAL u8 *RESTRICT dst, const Copy copy) {
+    ENTER;
     u32 rest = BLOCK;
     NO_UNROLL for (u32 axis = 0; axis < copy.grid_rank; axis++) {
         u32 outer = MUL_HIGH(rest, copy.grid[axis].reciprocal) >> copy.grid[axis].shift;
         u32 index = rest - outer * copy.grid[axis].count;
         int is_last = index + 1 == copy.grid[axis].count;
-        src += is_last ? copy.grid[axis].src_last : index * copy.grid[axis].src_step;
-        dst += is_last ? copy.grid[axis].dst_last : index * copy.grid[axis].dst_step;
+        src += (is_last ? copy.grid[axis].src_last : index * copy.grid[axis].src_step) >> SRC_SHIFT;
+        dst += (is_last ? copy.grid[axis].dst_last : index * copy.grid[axis].dst_step) >> DST_SHIFT;
         rest = outer;
     }
 
@@ -103,7 +130,7 @@ KERNEL(GLOBAL const u8 *RESTRICT src, GLOBAL u8 *RESTRICT dst, const Copy copy) 
         Loaded loaded[LOADS];
         LOCATE(from, LOADS, LOADED_BYTE, copy.read, start, step)
         /* Every load is issued before any is used. */
-        EACH(k, LOADS) if (LOADED_BYTE(k) < copy.tile_bytes) loaded[k].whole = *(GLOBAL const BYTES(LOAD) *)(src + from[k]);
+        EACH(k, LOADS) if (LOADED_BYTE(k) < copy.tile_bytes) READ(loaded[k].whole, from[k]);
         EACH(k, LOADS) if (LOADED_BYTE(k) < copy.tile_bytes) {
             LOCAL_POINTER BYTES(LOAD_PART) *parts = (LOCAL_POINTER BYTES(LOAD_PART) *)(tile + SKEWED(LOADED_BYTE(k)));
             EACH(part, LOAD / LOAD_PART) parts[part] = loaded[k].parts[part];
@@ -133,7 +160,7 @@ KERNEL(GLOBAL const u8 *RESTRICT src, GLOBAL u8 *RESTRICT dst, const Copy copy) 
                 EACH(k, STORE_PART / UNIT - 1) stored.parts[part] |= (u32)UNIT_AT(part * (STORE_PART / UNIT) + k + 1) << 8 * UNIT * (k + 1);
 #endif
             }
-            *(GLOBAL BYTES(STORE) *)(dst + to[store]) = stored.whole;
+            WRITE(to[store], stored.whole);
         }
     }
 #else
@@ -141,9 +168,9 @@ KERNEL(GLOBAL const u8 *RESTRICT src, GLOBAL u8 *RESTRICT dst, const Copy copy) 
         offset from[STORES], to[STORES];
         BYTES(UNIT) units[STORES];
         LOCATE(from, STORES, STORED_BYTE, copy.write, other_start, other_step)
-        EACH(k, STORES) if (STORED_BYTE(k) < copy.tile_bytes) units[k] = *(GLOBAL const BYTES(UNIT) *)(src + from[k]);
+        EACH(k, STORES) if (STORED_BYTE(k) < copy.tile_bytes) READ(units[k], from[k]);
         LOCATE(to, STORES, STORED_BYTE, copy.write, start, step)
-        EACH(k, STORES) if (STORED_BYTE(k) < copy.tile_bytes) *(GLOBAL BYTES(UNIT) *)(dst + to[k]) = units[k];
+        EACH(k, STORES) if (STORED_BYTE(k) < copy.tile_bytes) WRITE(to[k], units[k]);
     }
 #endif
 }

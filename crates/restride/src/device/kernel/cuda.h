@@ -7,6 +7,8 @@ typedef long long i64;
 typedef uint4 u128;
 
 #define KERNEL extern "C" __global__ void __launch_bounds__(THREADS) copy_tiles
+#define ENTER
+#define FUNCTION static __device__ __forceinline__
 #define GLOBAL
 #define RESTRICT __restrict__
 #define LOCAL __shared__
@@ -18,3 +20,5 @@ typedef uint4 u128;
 #define MUL_HIGH __umulhi
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
+#define WIDEN_HALF(value, bits) asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits))
+#define NARROW_TO_HALF(bits, value) asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value))

@@ -8,6 +8,8 @@ typedef int64_t i64;
 typedef unsigned __int128 u128;
 
 #define KERNEL(...) void copy_tiles(__VA_ARGS__, u32 block)
+#define ENTER
+#define FUNCTION static inline
 #define GLOBAL
 #define RESTRICT
 #define LOCAL
@@ -19,3 +21,5 @@ typedef unsigned __int128 u128;
 #define MUL_HIGH(a, b) (u32)((u64)(a) * (b) >> 32)
 #define UNROLL
 #define NO_UNROLL
+#define WIDEN_HALF(value, bits) value = *(_Float16 *)&bits
+#define NARROW_TO_HALF(bits, value) *(_Float16 *)&bits = value

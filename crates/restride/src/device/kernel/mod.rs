@@ -3,20 +3,20 @@
 //! The kernel is written once, in `copy.h`, in words that a short header defines for each language.
 
 mod arguments;
+mod conversion;
 #[cfg(test)]
 mod tests;
 mod tiling;
 
 pub(super) use arguments::Launch;
+pub(super) use conversion::needs_doubles;
 
-/// The threads in a block.
-pub(super) const THREADS: usize = 256;
-
-/// Eight blocks of this size fit in a multiprocessor's local memory.
-const MAX_TILE_BYTES: usize = 16 << 10;
+use crate::copy::convert::Recipe;
+use crate::copy::source::tiling::MAX_TILE_BYTES;
+pub(super) use crate::copy::source::tiling::THREADS;
 
 /// What a kernel is compiled for. `copy.h` explains the fields.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Variant {
     load: usize,
     store: usize,
@@ -24,6 +24,7 @@ pub(super) struct Variant {
     staged: bool,
     even: bool,
     long_offsets: bool,
+    recipe: Option<Recipe>,
 }
 
 impl Variant {
@@ -37,12 +38,10 @@ impl Variant {
         self.unit.max(4)
     }
 
-    /// The source of a CUDA kernel named `copy_tiles`.
-    pub fn cuda_source(self) -> String {
-        self.source(include_str!("cuda.h"))
-    }
-
-    fn source(self, language: &str) -> String {
+    /// The source of a kernel named `copy_tiles`, after the header of a language.
+    pub fn source(self, language: &str) -> String {
+        let [from, to] = self.recipe.map_or([1; 2], |recipe| [recipe.from.dtype.size(), recipe.to.dtype.size()]);
+        let [src_shift, dst_shift] = [from, to].map(|size| (from.max(to) / size).ilog2() as usize);
         let constants = [
             ("THREADS", THREADS),
             ("MAX_TILE_BYTES", self.max_tile_bytes()),
@@ -56,9 +55,18 @@ impl Variant {
             ("STORE_PART", self.store.min(self.bank())),
             ("STAGED", self.staged.into()),
             ("EVEN", self.even.into()),
+            ("CONVERTS", self.recipe.is_some().into()),
+            ("DOUBLES", self.recipe.as_ref().is_some_and(needs_doubles).into()),
+            ("FROM_SIZE", from),
+            ("TO_SIZE", to),
+            ("SRC_SHIFT", src_shift),
+            ("DST_SHIFT", dst_shift),
+            ("SRC_BYTES", self.load >> src_shift),
+            ("DST_BYTES", self.store >> dst_shift),
         ];
         let constants: String = constants.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
         let offset = if self.long_offsets { "i64" } else { "int" };
-        format!("{language}\n{constants}typedef {offset} offset;\n\n{}", include_str!("copy.h"))
+        let conversion = self.recipe.as_ref().map_or_else(String::new, conversion::source);
+        format!("{language}\n{constants}typedef {offset} offset;\n\n{conversion}\n{}", include_str!("copy.h"))
     }
 }

@@ -1,6 +1,6 @@
 //! Runs the device kernel's own source on the host, compiled as C, against a naive index loop.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::process::Command;
 
 use fastrand::Rng;
@@ -17,18 +17,18 @@ type Kernel = unsafe extern "C" fn(*const u8, *mut u8, Arguments, u32);
 /// Compiled kernels. A misaligned access or an index out of bounds traps.
 struct Emulator {
     folder: tempfile::TempDir,
-    kernels: BTreeMap<Variant, (Library, Kernel)>,
+    kernels: HashMap<Variant, (Library, Kernel)>,
 }
 
 impl Emulator {
     fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), kernels: BTreeMap::new() }
+        Self { folder: tempfile::tempdir().unwrap(), kernels: HashMap::new() }
     }
 
     /// # Safety
     /// The operands hold the nest.
     unsafe fn run(&mut self, nest: &CopyNest, src: *const u8, dst: *mut u8) -> Launch {
-        let launch = Launch::new(nest, [dst.addr() % 32, src.addr() % 32]).unwrap();
+        let launch = Launch::new(nest, [dst.addr() % 32, src.addr() % 32], None).unwrap();
         let source = self.folder.path().join(format!("{}.c", self.kernels.len()));
         let (_, kernel) = self.kernels.entry(launch.variant).or_insert_with(|| {
             std::fs::write(&source, launch.variant.source(include_str!("host.h"))).unwrap();
@@ -44,7 +44,14 @@ impl Emulator {
         });
         for block in 0..launch.blocks {
             // SAFETY: the caller's promise.
-            unsafe { kernel(src.offset(nest.start[SRC]), dst.offset(nest.start[DST]), launch.arguments, block) };
+            unsafe {
+                kernel(
+                    src.offset(nest.start[SRC]),
+                    dst.offset(nest.start[DST]),
+                    launch.arguments(&Default::default()),
+                    block,
+                )
+            };
         }
         launch
     }
@@ -87,8 +94,13 @@ fn offsets_beyond_32_bits() {
     assert!(dense.iter().enumerate().all(|(index, &byte)| byte == index as u8));
 }
 
+#[cfg(feature = "cuda")]
 #[test]
 fn every_variant_compiles_with_nvrtc() {
+    use crate::Conversion;
+    use crate::DType::*;
+    use crate::dtype::{ByteOrder, Casting, Encoding};
+
     if !crate::device::cuda::nvrtc::is_present() {
         assert!(std::env::var_os("CI").is_none(), "NVRTC is not on the library path");
         return eprintln!("skipped: NVRTC is not on the library path");
@@ -101,10 +113,32 @@ fn every_variant_compiles_with_nvrtc() {
         let direct = (load == unit && store == unit).then_some((false, false));
         let staged = [(true, true), (true, false)].into_iter().filter(|_| load >= unit && store >= unit);
         for (index, (staged, even)) in staged.chain(direct).enumerate() {
-            let variant =
-                Variant { load, store, unit, staged, even, long_offsets: (index + load.ilog2() as usize) % 2 == 1 };
-            let image = crate::device::cuda::nvrtc::compile(&variant.cuda_source(), 90).unwrap();
+            let variant = Variant {
+                load,
+                store,
+                unit,
+                staged,
+                even,
+                long_offsets: (index + load.ilog2() as usize) % 2 == 1,
+                recipe: None,
+            };
+            let image = crate::device::cuda::nvrtc::compile(&variant.source(crate::device::cuda::PRELUDE), 90).unwrap();
             assert!(image.starts_with(b"\x7fELF"), "{variant:?}");
+        }
+    }
+
+    let types = [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64, Complex64, Complex128];
+    // Every type is read, written, and multiplied in.
+    for (index, from) in types.into_iter().enumerate() {
+        let to = types[(7 * index + 9) % types.len()];
+        let [from, to] = [(from, index % 2), (to, index % 3)]
+            .map(|(dtype, turn)| Encoding::new(dtype, if turn == 0 { ByteOrder::Big } else { ByteOrder::Little }));
+        let plain = Conversion::new().casting(Casting::Unsafe);
+        let scales = [plain.scale(3), plain.scale(0.5), plain.scale(num_complex::Complex::new(1.0, 2.0)).conjugate()];
+        for (staged, conversion) in [(true, plain), (false, scales[index % 3])] {
+            let recipe = Some(conversion.prepare(from, to).unwrap().0);
+            let variant = Variant { load: 16, store: 16, unit: 16, staged, even: true, long_offsets: false, recipe };
+            crate::device::cuda::nvrtc::compile(&variant.source(crate::device::cuda::PRELUDE), 90).unwrap();
         }
     }
 }

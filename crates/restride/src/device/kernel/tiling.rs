@@ -1,11 +1,11 @@
 //! Chooses the box that one block of threads copies.
 
 use super::{MAX_TILE_BYTES, Variant};
+use crate::copy::convert::Recipe;
 use crate::copy::problem::{CopyNest, DST, SRC};
+use crate::copy::source::tiling::WIDEST;
 use crate::nest::{Loop, Nest};
 
-/// The widest access that a thread can make.
-const WIDEST: usize = 16;
 /// Device memory moves in sectors of this many bytes.
 const SECTOR: usize = 32;
 
@@ -18,14 +18,18 @@ pub(super) struct Tiling {
 
 impl Tiling {
     /// The cheapest tiling of a copy of at least one byte. Only the low bits of `addresses` matter.
-    pub fn best(copy: &CopyNest, addresses: [usize; 2]) -> Self {
+    pub fn best(copy: &CopyNest, addresses: [usize; 2], recipe: Option<Recipe>) -> Self {
         let [dst_boxes, src_boxes] = [DST, SRC].map(|side| boxes_along(copy, side));
         let unions = dst_boxes
             .iter()
             .flat_map(|dst| src_boxes.iter().map(move |src| dst.iter().zip(src).map(|(a, b)| *a.max(b)).collect()));
-        let single_byte = vec![1; copy.loops.len()];
-        let candidates = unions.chain([single_byte]).filter_map(|extents| Self::priced(copy, addresses, extents));
-        candidates.min_by(|a, b| a.1.total_cmp(&b.1)).expect("a tile of one byte always fits").0
+        // A move may cut an element anywhere, and a conversion nowhere.
+        let atom = recipe.map_or(1, |recipe| recipe.from.dtype.size().max(recipe.to.dtype.size()));
+        let smallest = (0..copy.loops.len()).map(|index| if index == 0 { atom } else { 1 }).collect();
+        let candidates = unions.chain([smallest]).filter_map(|extents| Self::priced(copy, addresses, extents));
+        let cheapest = candidates.filter(|(tiling, _)| tiling.variant.unit >= atom).min_by(|a, b| a.1.total_cmp(&b.1));
+        let (tiling, _) = cheapest.expect("the smallest tile always fits");
+        Self { variant: Variant { recipe, ..tiling.variant }, ..tiling }
     }
 
     /// A tiling with an estimate of its time per byte, or `None` if the box is too large.
@@ -45,7 +49,7 @@ impl Tiling {
         let together: usize = same_way.map(|(_, index)| tile.loops[index].extent).product();
         let staged = together < (2 * SECTOR).min(bytes) || (unit < 4 && load.min(store) > unit);
         let (load, store) = if staged { (load, store) } else { (unit, unit) };
-        let variant = Variant { load, store, unit, staged, even: false, long_offsets: false };
+        let variant = Variant { load, store, unit, staged, even: false, long_offsets: false, recipe: None };
         if bytes > variant.max_tile_bytes() {
             return None;
         }

@@ -202,7 +202,7 @@ impl Block {
             let needed = Steps::new(legs, &src, &dst, may_overwrite, [std::ptr::null_mut(); 2])?.bytes;
             buffers.iter_mut().zip(needed).try_for_each(|(buffer, bytes)| buffer.reserve(bytes))?;
             let arguments = format!("{}, components {}, over {}", fft.recipe, Tuple(self.components()), fft.input());
-            Ok(Intent { arguments, src: Some(&src), dst: Some(&dst), tray_bytes: 0 })
+            Ok(Intent { arguments, src: Some(&src), dst: Some(&dst), ..Intent::default() })
         });
         // SAFETY: the caller's promise, the call separates the sources from the destinations, and the buffers have room.
         unsafe {

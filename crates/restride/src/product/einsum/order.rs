@@ -124,7 +124,9 @@ impl Path<'_> {
     /// Always takes the pair with the lowest score, and those without a common label last.
     fn greedy(mut self, first_left: &[usize], score: Score) -> Self {
         let (mut pairs, mut left) = (BinaryHeap::new(), Vec::<usize>::new());
+        // They arrive in rising order, which keeps `left` sorted.
         let mut arriving = first_left.to_vec();
+        arriving.sort_unstable_by_key(|&number| Reverse(number));
         while let Some(new) = arriving.pop() {
             for &old in &left {
                 let (first, second) = (self.tensors[old], self.tensors[new]);
@@ -140,7 +142,7 @@ impl Path<'_> {
                 && let Some(Reverse((_, _, first, second))) = pairs.pop()
             {
                 let pair = [first as usize, second as usize];
-                if pair.iter().all(|number| left.contains(number)) {
+                if pair.iter().all(|number| left.binary_search(number).is_ok()) {
                     left.retain(|number| !pair.contains(number));
                     arriving.push(self.take(pair[0], Some(pair[1])));
                 }

@@ -122,9 +122,9 @@ impl Cut {
     fn fetching(&self, operand: usize) -> f64 {
         let size = self.problem.sides[operand].size();
         let (per_byte, per_run) = match self.problem.elements(operand).saturating_mul(size) {
-            ..=SPAN_BYTES => (0.0, 0.0),
-            ..=NEAR_BYTES => (0.02, 1.0),
-            ..=FAR_BYTES => (0.04, 8.0),
+            bytes if bytes <= SPAN_BYTES => (0.0, 0.0),
+            bytes if bytes <= NEAR_BYTES => (0.02, 1.0),
+            bytes if bytes <= FAR_BYTES => (0.04, 8.0),
             _ => (0.16, 50.0),
         };
         let bytes = self.extent(&self.orders[operand]) as f64 * size as f64;

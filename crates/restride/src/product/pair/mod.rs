@@ -82,10 +82,16 @@ pub(super) unsafe fn sum(mut problem: Problem, [c, a]: [*mut u8; 2]) -> Result<(
         return unsafe { convert_region(&problem.region(A, a), &problem.region(C, c), recipe, Cold::default()) };
     }
     // A complex one would turn an infinity's other part into NaN, so the parts are summed as real numbers.
-    if [to.encoding.dtype, to.via, from.encoding.dtype].iter().all(|dtype| dtype.kind() == Kind::Complex) {
-        let part = |dtype: DType| if dtype == DType::Complex64 { DType::F32 } else { DType::F64 };
-        let parts = [to, from]
-            .map(|side| Side::new(Encoding { dtype: part(side.encoding.dtype), ..side.encoding }, part(side.via)));
+    let part = |dtype: DType| if dtype == DType::Complex64 { DType::F32 } else { DType::F64 };
+    let real_part =
+        |side: Side| Side::new(Encoding { dtype: part(side.encoding.dtype), ..side.encoding }, part(side.via));
+    let [is_complex, gets_complex, gives_complex] =
+        [to.via, from.encoding.dtype, to.encoding.dtype].map(|dtype| dtype.kind() == Kind::Complex);
+    if is_complex && !gets_complex {
+        problem.sides[A].via = part(to.via);
+        problem.sides[C] = if problem.adds { real_part(to) } else { Side { via: part(to.via), ..to } };
+    } else if is_complex && gives_complex {
+        let parts = [to, from].map(real_part);
         problem.loops.push(Loop { extent: 2, strides: [parts[C].size() as isize, parts[A].size() as isize, 0] });
         problem.sides[..2].copy_from_slice(&parts);
     }
@@ -111,7 +117,7 @@ fn slices(problem: &Problem) -> Option<(usize, usize)> {
     let summed = problem.loops.iter().enumerate().filter(|(_, each)| each.strides[C] == 0);
     let (index, each) = summed.max_by_key(|(_, each)| each.extent.min(wanted))?;
     // What equal slices leave over is done by one thread.
-    Some((index, if each.extent <= 4 * wanted { each.extent } else { 1 << wanted.ilog2() }))
+    Some((index, if each.extent <= MOST_SLICES { each.extent } else { 1 << wanted.ilog2() }))
 }
 
 /// Makes the slices of a loop one more batch, each with a result of its own, and then adds those up in order.

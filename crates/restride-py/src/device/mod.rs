@@ -1,17 +1,20 @@
 //! The classes of `restride.device`.
 
-use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray};
+mod indexing;
+
+use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use restride::{Order, Untyped, device};
 
+use crate::arguments::{Axes, Counts};
 use crate::array::Array;
 use crate::dlpack::{self, Borrowed, Location, Terms};
 use crate::errors::OrRaise;
 use crate::operand::Operand;
 
-/// Return the names of the devices that can be opened, such as "cuda:0". Without a driver there are none.
+/// Return the names of the devices that can be opened, such as "cuda:0" and "opencl:0". Without a driver there are none.
 #[pyfunction]
 pub fn available() -> Vec<String> {
     device::available()
@@ -21,14 +24,16 @@ pub fn available() -> Vec<String> {
 #[pyfunction]
 pub fn open(py: Python<'_>, name: &str) -> PyResult<Device> {
     let device = device::Device::open(name).or_raise()?;
-    py.import("restride._nvrtc")?;
+    if device.api() == device::Api::Cuda {
+        py.import("restride._nvrtc")?;
+    }
     Ok(Device(device))
 }
 
 /// An open device.
 #[pyclass(frozen, eq, hash, module = "restride.device")]
 #[derive(PartialEq, Hash)]
-pub struct Device(device::Device);
+pub struct Device(pub device::Device);
 
 #[pymethods]
 impl Device {
@@ -39,7 +44,7 @@ impl Device {
     }
 
     /// Copy a host array to the device, in C order. A tensor that is there already is shared, not copied.
-    fn asarray<'py>(&self, a: &Bound<'py, PyAny>) -> PyResult<Bound<'py, DeviceArray>> {
+    pub fn asarray<'py>(&self, a: &Bound<'py, PyAny>) -> PyResult<Bound<'py, DeviceArray>> {
         match Operand::source(a)? {
             Operand::Device(array) => match array.get().array.device() {
                 own if *own == self.0 => Ok(array),
@@ -51,6 +56,20 @@ impl Device {
                 DeviceArray::new(a.py().detach(|| self.0.upload(view)).or_raise()?, &src.dtype, true)
             }
         }
+    }
+
+    /// Return a new array of zeros, in C order.
+    #[pyo3(signature = (shape, dtype = None))]
+    fn zeros<'py>(
+        &self,
+        py: Python<'py>,
+        shape: Counts,
+        dtype: Option<Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, DeviceArray>> {
+        // An empty array on the host settles the type as NumPy would, and refuses objects.
+        let Array { dtype, object } = Array::new(py.import("numpy")?.call_method1("zeros", (0, dtype))?.cast_into()?)?;
+        let shape = [&shape.0[..], &object.shape()[1..]].concat();
+        DeviceArray::new(device::Array::zeroed(&self.0, dtype.itemsize(), &shape).or_raise()?, &dtype, true)
     }
 
     /// Wait until the work queued on the device is done.
@@ -101,6 +120,12 @@ impl DeviceArray {
         PyTuple::new(py, self.array.shape())
     }
 
+    /// The number of axes.
+    #[getter]
+    fn ndim(&self) -> usize {
+        self.array.shape().len()
+    }
+
     /// The element type, as NumPy's.
     #[getter]
     fn dtype(&self) -> &Py<PyArrayDescr> {
@@ -109,8 +134,23 @@ impl DeviceArray {
 
     /// Where it lives.
     #[getter]
-    fn device(&self) -> Device {
+    pub fn device(&self) -> Device {
         Device(self.array.device().clone())
+    }
+
+    /// Return a view with its axes renumbered, as `numpy.transpose` does. It moves nothing; `restride.permute` does.
+    #[pyo3(signature = (axes = None))]
+    fn transpose<'py>(&self, py: Python<'py>, axes: Option<Axes>) -> PyResult<Bound<'py, Self>> {
+        let axes = axes.unwrap_or_else(|| Axes::reversed(self.ndim()));
+        Self::new(self.array.permuted(&axes.0).or_raise()?, self.dtype.bind(py), self.writable)
+    }
+
+    fn __getitem__<'py>(&self, index: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Self>> {
+        Self::new(indexing::view(&self.array, index)?, self.dtype.bind(index.py()), self.writable)
+    }
+
+    fn __setitem__(&self, index: &Bound<'_, PyAny>, values: &Bound<'_, PyAny>) -> PyResult<()> {
+        crate::copies::copyto(self.__getitem__(index)?.as_any(), values, "same_kind", None, false)
     }
 
     /// Copy it to a new NumPy array, in C order.
@@ -130,8 +170,11 @@ impl DeviceArray {
         )))
     }
 
-    fn __dlpack_device__(&self) -> (i32, usize) {
-        (dlpack::CUDA, self.array.device().ordinal())
+    fn __dlpack_device__(&self) -> PyResult<(i32, usize)> {
+        match self.array.device() {
+            device if device.api() == device::Api::Cuda => Ok((dlpack::CUDA, device.ordinal())),
+            device => Err(PyBufferError::new_err(format!("the array is on {device}, but only CUDA's go by DLPack"))),
+        }
     }
 
     #[pyo3(signature = (*, stream = None, max_version = None, dl_device = None, copy = None))]
@@ -143,7 +186,8 @@ impl DeviceArray {
         dl_device: Option<(i32, usize)>,
         copy: Option<bool>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        if dl_device.is_some_and(|wanted| wanted != self.__dlpack_device__()) {
+        let own = self.__dlpack_device__()?;
+        if dl_device.is_some_and(|wanted| wanted != own) {
             return Err(PyBufferError::new_err(format!(
                 "the array is on {}, and is lent only there",
                 self.array.device()

@@ -1,0 +1,61 @@
+//! Copies between the host and a device.
+
+use super::array::address;
+use super::{Array, Device};
+use crate::copy::problem::{CopyNest, DST, SRC, check_shapes, copy_nest};
+use crate::copy::{check_item_sizes, collect, copy_places};
+use crate::error::Result;
+use crate::layout::{Order, Region, View, ViewMut};
+use crate::memory::reserve;
+
+impl Device {
+    /// Copies an array from the host. The result is in C order.
+    pub fn upload<'a, T: 'a>(&self, src: impl Into<View<'a, T>>) -> Result<Array<T>> {
+        let src = src.into().place;
+        // SAFETY: it is filled below.
+        let array = unsafe { Array::allocate(self, src.geometry.shape(), src.item_size, Order::C) }?;
+        if array.region.bytes() == 0 {
+            return Ok(array);
+        }
+        // SAFETY: a view's elements are readable, and any bytes are valid. Both sides then hold the array without gaps.
+        unsafe {
+            let is_dense = Region::of(&src).is_ok_and(|region| region.is_dense());
+            let packed = (!is_dense).then(|| collect::<u8>(&src, Order::C, src.item_size)).transpose()?;
+            let start = packed.as_ref().map_or(src.origin.cast_const(), Vec::as_ptr);
+            self.backend().upload(start, address(&array.region), array.region.bytes()).map(|()| array)
+        }
+    }
+}
+
+impl<T> Array<T> {
+    /// Copies the array to the host, into a view of the same shape.
+    pub fn download<'a>(&self, dst: impl Into<ViewMut<'a, T>>) -> Result<()>
+    where
+        T: 'a,
+    {
+        let (src, dst, backend) = (self.region.place(), dst.into().place, self.device().backend());
+        check_item_sizes(src.item_size, dst.item_size)?;
+        check_shapes(&src.geometry, &dst.geometry, src.item_size)?;
+        if self.region.bytes() == 0 {
+            return Ok(());
+        }
+        let nest =
+            dst.geometry.is_plain().then(|| copy_nest(&src.geometry, &dst.geometry, src.item_size)).transpose()?;
+        if let Some(nest) = nest.filter(CopyNest::is_one_piece) {
+            let (from, to) = (
+                address(&self.region).wrapping_add(nest.start[SRC] as u64),
+                dst.origin.wrapping_offset(nest.start[DST]),
+            );
+            // SAFETY: both sides hold the same one range, and the elements on the device are valid values of `T`.
+            return unsafe { backend.download(from, to, nest.len()) };
+        }
+        let packed = if self.region.is_dense() { self.clone() } else { self.to_contiguous(Order::C)? };
+        let mut bytes = reserve::<u8>(self.region.bytes())?;
+        let on_host = Region::dense(bytes.as_mut_ptr(), src.item_size, self.shape());
+        // SAFETY: the vector has room for the packed array, which fills it before it is read.
+        unsafe {
+            backend.download(address(&packed.region), on_host.origin, on_host.bytes())?;
+            copy_places(&on_host.place(), &dst)
+        }
+    }
+}

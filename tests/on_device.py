@@ -1,0 +1,91 @@
+"""Tests that any device must pass. A module imports them, and supplies the fixture `device`."""
+
+import numpy as np
+import pytest
+
+import restride as rs
+from arrays import RECORD, assert_same, random_array, random_view
+from numeric_types import NUMBERS, assert_equal_but_for_nan_bits, values_of
+from on_ranks.devices import check_device_arrays
+from restride.dist._run import run_team
+
+__all__ = [
+    "test_arrays_go_there_are_permuted_and_come_back",
+    "test_conversions_match_the_host",
+    "test_distributed_arrays",
+    "test_indexing_and_assigning",
+    "test_random_views_are_copied_and_cast",
+]
+
+
+@pytest.mark.parametrize("dtype", ["?", ">f4", "S3", "c16", RECORD], ids=str)
+@pytest.mark.parametrize("shape", [(), (0, 4), (7,), (33, 65, 3)])
+def test_arrays_go_there_are_permuted_and_come_back(device, shape, dtype):
+    a = random_array(shape, dtype)
+    there = device.asarray(a.T)
+    assert (there.shape, there.dtype, there.device) == (a.T.shape, a.dtype, device)
+    assert_same(there.numpy(), a.T)
+    for order in "CF":
+        assert_same(rs.permute(there, order=order).numpy(), a)
+    assert_same(device.zeros(shape, dtype).numpy(), np.zeros(shape, dtype))
+
+
+@pytest.mark.parametrize(
+    ("given", "to"),
+    [("u1", "u1"), ("i2", "i2"), ("f4", "f4"), ("c16", "c16"), ("u1", "f4"), ("i8", "i2"), ("i4", "f4")],
+)
+def test_random_views_are_copied_and_cast(device, given, to):
+    rng = np.random.default_rng(7)
+    families = [[2, 2, 2, 1, 3], [2, 3, 4, 5, 13, 50, 129], [15, 16, 17, 32, 48, 97], [3, 8, 64, 200, 256, 1031]]
+    for seed in range(12 if given == to else 5):
+        shape = []
+        for extent in rng.choice(families[seed % 4], rng.integers(2, 13)):
+            shape += [int(extent)] * int(np.prod(shape) * extent <= 100_000)
+        (read, src), (write, expected) = random_view(rng, shape, given, seed), random_view(rng, shape, to, seed + 1)
+        dst = device.asarray(expected)
+        write(expected)[...] = read(src)
+        rs.copyto(write(dst), read(device.asarray(src)))
+        assert_same(dst.numpy(), expected)
+
+
+def conversions():
+    """Each type is read and written twice, in either byte order, and each kind is multiplied in."""
+    swapped = [dtype.newbyteorder() if dtype.kind != "V" else dtype for dtype in NUMBERS]
+    for index, given in enumerate(NUMBERS):
+        yield given, NUMBERS[(index + 5) % 15], {}
+        yield swapped[index], [NUMBERS, swapped][index % 2][[9, 14, 4, 8, 0, 10][index % 6]], {}
+    yield from [("f8", "f2", {}), ("f8", "i4", {}), ("f4", ">f4", {}), ("i1", "i1", {"scale": -3})]
+    yield from [("u1", "f4", {"scale": 1 / 255}), ("f2", "f2", {"scale": 0.3}), ("c8", "c8", {"conj": True})]
+    yield from [("c8", "c8", {"scale": 0.1 - 3.7j, "conj": True}), ("c16", "c8", {"scale": 1.1 + 2.3j})]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(("given", "to", "options"), list(conversions()), ids=str)
+def test_conversions_match_the_host(device, given, to, options):
+    given = np.dtype(given)
+    src = values_of(given.newbyteorder("=") if given.kind != "V" else given).astype(given)
+    expected, found = np.zeros(src.shape, to), device.zeros(src.shape, to)
+    rs.copyto(expected, src, casting="unsafe", **options)
+    rs.copyto(found, device.asarray(src), casting="unsafe", **options)
+    assert_equal_but_for_nan_bits(found.numpy(), expected)
+
+
+def test_indexing_and_assigning(device):
+    a = np.arange(6 * 7 * 8, dtype="f4").reshape(6, 7, 8)
+    there = device.asarray(a)
+    for index in np.s_[-2], np.s_[..., 3], np.s_[5:0:-2, ..., ::3], np.s_[1, 2, 3, ...], np.s_[4:2], np.s_[:, 9::-9]:
+        assert_same(there[index].numpy(), a[index])
+    for array, row in [(a, a[0, 0]), (there, there[0, 0])]:
+        array[1:] = array[:-1]
+        array[2, ::2] = row
+        array[..., 1] = 2
+    assert_same(there.numpy(), a)
+    for index in 6, (0, 0, 0, 0), [1], None, True, (..., ...):
+        with pytest.raises(IndexError):
+            there[index]
+
+
+@pytest.mark.parametrize("packs", [False, True])
+@pytest.mark.parametrize("ranks", [1, 3, 4])
+def test_distributed_arrays(device, ranks, packs):
+    run_team(ranks, lambda comm: check_device_arrays(comm, device), packs=packs)

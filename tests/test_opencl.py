@@ -1,0 +1,64 @@
+"""The OpenCL back end, on whichever device is first. scripts/test.sh installs PoCL, which runs on the CPU."""
+
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import restride as rs
+from conftest import ROOT, mpirun
+from on_device import *  # noqa: F403
+
+
+@pytest.fixture(scope="module")
+def device():
+    return rs.device.open(" OpenCL ")
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_distributed_arrays_under_mpirun(ranks, monkeypatch):
+    monkeypatch.chdir(ROOT / "tests")
+    program = """
+import restride as rs
+from mpi4py import MPI
+from on_ranks.devices import check_device_arrays
+check_device_arrays(rs.dist.Comm(MPI.COMM_WORLD), rs.device.open("opencl"))
+"""
+    mpirun(ranks, sys.executable, "-m", "mpi4py", "-c", program)
+
+
+def test_refusals_leave_the_device_usable(device):
+    assert "opencl:0" in rs.device.available()
+    a = device.asarray(np.ones((2, 3)))
+    for error, message, call in [
+        (ValueError, "source is on opencl:0 but the destination on the host", lambda: rs.copyto(np.ones((2, 3)), a)),
+        (ValueError, "the devices are .*opencl:0", lambda: rs.device.open("opencl:99")),
+        (ValueError, "unknown device", lambda: rs.device.open("metal:0")),
+        (ValueError, "cannot broadcast", lambda: rs.copyto(a, a.transpose())),
+        (TypeError, "float64.*int32", lambda: rs.copyto(device.zeros((2, 3), "i4"), a)),
+        (TypeError, "on the host", lambda: rs.matmul(a, a)),
+        (TypeError, "object", lambda: device.zeros(3, object)),
+        (MemoryError, f"cannot allocate {1 << 45} bytes on opencl:0", lambda: device.zeros(1 << 45, "u1")),
+        (BufferError, "DLPack", lambda: np.from_dlpack(a)),
+    ]:
+        with pytest.raises(error, match=message):
+            call()
+    assert rs.permute(a).numpy().tolist() == [[1, 1]] * 3
+
+
+def test_without_a_driver(tmp_path):
+    program = """
+import pytest, restride as rs
+assert not any(name.startswith("opencl") for name in rs.device.available())
+with pytest.raises(RuntimeError, match="cannot open opencl:0: no OpenCL driver"):
+    rs.device.open("opencl")
+"""
+    subprocess.check_call([sys.executable, "-c", program], env=os.environ | {"OCL_ICD_VENDORS": str(tmp_path)})
+
+
+def test_the_benchmark_checks_its_answer(cli):
+    report = cli("bench", "permute", "--device", "opencl:0", "--shape", "30,41,5", "--repeats", "1", "--json")
+    assert json.loads(report)["setting"].startswith("device: opencl:0")

@@ -7,10 +7,10 @@ install_python_group lint
 install_mpi
 
 cargo fmt --all --check
-cargo clippy --locked --workspace --all-targets --features restride-bench/strided-perm,restride-cli/cuda,restride-cli/mpi -- -D warnings
+cargo clippy --locked --workspace --all-targets --features restride-bench/strided-perm,restride-cli/cuda,restride-cli/mpi,restride-cli/opencl -- -D warnings
 cargo clippy --locked -p restride --no-default-features -- -D warnings
 cargo clippy --locked -p restride-cli -- -D warnings
-RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps -p restride --features cuda,mpi
+RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps -p restride --features cuda,mpi,opencl
 ruff format --check
 ruff check
 mypy

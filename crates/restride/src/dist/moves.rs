@@ -5,7 +5,7 @@ use std::convert::Infallible;
 
 use super::Distribution;
 use super::block::Block;
-use crate::comm::{Call, Exchange, Intent};
+use crate::comm::{Exchange, Intent};
 use crate::copy::Cold;
 use crate::device::Device;
 use crate::error::{Result, Tuple, error};
@@ -44,7 +44,8 @@ impl Side<'_> {
 ///
 /// # Safety
 /// `src` is readable. `dst` is writable, and overlaps no rank's `src`.
-pub(super) unsafe fn relocate(call: &mut Call<'_>, src: Side<'_>, dst: Side<'_>) -> Result<()> {
+#[cfg(feature = "fft")]
+pub(super) unsafe fn relocate(call: &mut crate::comm::Call<'_>, src: Side<'_>, dst: Side<'_>) -> Result<()> {
     // SAFETY: the caller's promise.
     unsafe { call.exchange(relocation(src, dst)) }
 }

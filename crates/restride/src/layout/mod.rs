@@ -19,7 +19,6 @@ use std::hash::{Hash, Hasher};
 
 use smallvec::SmallVec;
 
-#[cfg(any(feature = "fft", feature = "product"))]
 pub(crate) use axes::distinct_axes;
 pub(crate) use axes::permutation;
 pub use axes::{AxisIndex, innermost_axes};

@@ -46,7 +46,7 @@ pub struct Kernel {
     to: String,
     #[command(flatten)]
     params: Params,
-    /// The language
+    /// The language: c, opencl or cuda
     #[arg(long, default_value = "c")]
     target: Target,
     /// The function's name

@@ -99,8 +99,9 @@ impl CopyPlan {
 
     /// The copy as a standalone kernel: `void name(const T *src0, …, T *dst0, …)`, with one pointer for each buffer.
     ///
-    /// With [`Extents::Dynamic`] the extents follow as `ptrdiff_t`, and strides are worked out from the layouts' tags.
-    /// Strides that the tags spell out stay as they are. `name` must be an identifier that the language leaves free.
+    /// With [`Extents::Dynamic`] the extents follow as `ptrdiff_t`, or 64-bit integers on a GPU, and strides are worked out from the layouts' tags.
+    /// Strides that the tags spell out stay as they are. `name` must be an identifier that the language leaves free. A GPU
+    /// kernel's first comment gives its launch size.
     ///
     /// ```
     /// use restride::{CopyPlan, Extents, Layout, Target};

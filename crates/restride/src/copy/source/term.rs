@@ -73,7 +73,11 @@ impl Term {
 
     /// In brackets, unless it is a single number or factor.
     pub fn as_divisor(&self) -> String {
-        if self.is_simple() { self.to_string() } else { format!("({self})") }
+        if matches!(&self.0[..], [Product(1, factors)] if factors.len() == 1) || self.is_simple() {
+            self.to_string()
+        } else {
+            format!("({self})")
+        }
     }
 
     fn as_factor(&self) -> String {

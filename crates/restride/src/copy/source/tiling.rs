@@ -61,7 +61,14 @@ impl Tiling {
             };
             let mut widths =
                 [16, 8, 4, 2].into_iter().filter(|width| item_size.is_power_of_two() && width * item_size <= WIDEST);
-            Sweep::new(&orders[side], &sizes, widths.find(suits).unwrap_or(1))
+            let width = widths.find(suits).unwrap_or(1);
+            // Vectors that span more than the banks would meet in them.
+            Sweep::new(
+                &orders[side],
+                &sizes,
+                width,
+                if is_staged && width > 1 { BANKS_BYTES / (width * item_size) } else { THREADS },
+            )
         });
         let staged = is_staged.then(|| padded_strides(&sizes, &sweeps, item_size));
         Self { sizes, sweeps, staged }
@@ -93,12 +100,15 @@ fn tile_sizes(kernel: &Kernel<'_>, orders: &[Vec<usize>; 2], room: usize) -> Vec
 }
 
 impl Sweep {
-    fn new(order: &[usize], sizes: &[usize], width: usize) -> Self {
+    /// At most `abreast` threads lie along the fastest loop, if the others can take the rest.
+    fn new(order: &[usize], sizes: &[usize], width: usize, abreast: usize) -> Self {
         let (mut sweep, mut left) = (Self { order: order.to_vec(), threads: vec![1; sizes.len()], width }, THREADS);
+        let mut most = abreast.max(THREADS / order.iter().skip(1).map(|&index| sizes[index]).product::<usize>());
         for &index in order {
             let steps = sizes[index] / sweep.width_along(index);
-            sweep.threads[index] = steps.div_ceil(steps.div_ceil(left));
+            sweep.threads[index] = steps.div_ceil(steps.div_ceil(most));
             left /= sweep.threads[index];
+            most = left;
         }
         sweep
     }
@@ -158,18 +168,14 @@ mod tests {
     use crate::{Extents, Layout};
 
     #[test]
-    fn a_transpose_meets_few_bank_conflicts() {
+    fn a_transpose_meets_no_bank_conflicts() {
         let [rows, columns] = ["c,c", "f,f"].map(|tags| Layout::new(&[1024, 1024], tags).unwrap());
         for item_size in [1, 2, 4, 8, 16] {
-            // Threads that take whole vectors may meet in pairs.
-            for (extents, most) in [(Extents::Dynamic, 1), (Extents::Fixed, 2)] {
+            for extents in [Extents::Dynamic, Extents::Fixed] {
                 let tiling = Tiling::new(&Kernel::new([&columns, &rows], item_size, extents), item_size);
                 let (strides, _) = tiling.staged.unwrap();
                 for sweep in tiling.sweeps {
-                    assert!(
-                        sweep.conflicts(&strides, item_size) <= most,
-                        "{item_size} bytes, {extents:?}, {strides:?}"
-                    );
+                    assert!(sweep.conflicts(&strides, item_size) == 1, "{item_size} bytes, {extents:?}, {strides:?}");
                     assert_eq!(sweep.width * item_size == WIDEST, extents == Extents::Fixed || item_size == WIDEST);
                 }
             }

@@ -79,7 +79,11 @@ def test_indexing_and_assigning(device):
         array[1:] = array[:-1]
         array[2, ::2] = row
         array[..., 1] = 2
+        array.transpose(2, 0, 1)[3] = np.float64(0.5)
     assert_same(there.numpy(), a)
+    for question in bool, list, lambda first: first == 0, lambda first: 0 in first:
+        with pytest.raises(TypeError):
+            question(there[0, 0, 0])
     for index in 6, (0, 0, 0, 0), [1], None, True, (..., ...):
         with pytest.raises(IndexError):
             there[index]

@@ -12,6 +12,7 @@ uintptr_t waiting_stream;
 static __thread int depth;
 #define IN_CONTEXT(work) { if (depth != 1) return INVALID_CONTEXT; work; return 0; }
 
+int cuDriverGetVersion(int *version) { *version = 13000; return 0; }
 int cuInit(unsigned flags) { return 0; }
 int cuGetErrorString(int code, const char **text) { *text = code == OUT_OF_MEMORY ? "out of memory" : "failed"; return 0; }
 int cuDeviceGetCount(int *count) { *count = 2; return 0; }
@@ -48,7 +49,7 @@ int cuLaunchKernel(void (*launch)(void **, unsigned), unsigned blocks, unsigned 
 int nvrtcCreateProgram(char **program, const char *source, const char *name, int count, void *headers, void *names) {
     char command[8192];
     snprintf(*program = malloc(4096), 4096, FOLDER "/kernel%d.so", compilations++);
-    snprintf(command, sizeof command, "cc -shared -fPIC -fwrapv -include '" HOST_HEADER "' -x c - -o '%s'", *program);
+    snprintf(command, sizeof command, "cc -shared -fPIC -include '" HOST_HEADER "' -x c - -o '%s'", *program);
     FILE *compiler = popen(command, "w");
     fputs(strstr(source, "#define THREADS"), compiler);
     fputs("void launch(void **p, u32 blocks) {"

@@ -13,7 +13,10 @@ pub fn view(array: &Array<Untyped>, index: &Bound<'_, PyAny>) -> PyResult<Array<
     let parts: Vec<_> = index.cast::<PyTuple>().map_or_else(|_| vec![index.clone()], |parts| parts.iter().collect());
     let ellipses = parts.iter().filter(|part| part.is_instance_of::<PyEllipsis>()).count();
     let Some(skipped) = array.shape().len().checked_sub(parts.len() - ellipses).filter(|_| ellipses < 2) else {
-        return Err(PyIndexError::new_err(format!("{index:?} is too many indices for {} axes", array.shape().len())));
+        return Err(PyIndexError::new_err(format!(
+            "{index:?} has more than one ellipsis, or more indices than {} axes",
+            array.shape().len()
+        )));
     };
     let (mut view, mut axis) = (array.clone(), 0);
     for part in &parts {

@@ -99,6 +99,13 @@ impl DeviceArray {
         Bound::new(dtype.py(), Self { array, dtype: dtype.clone().unbind(), writable })
     }
 
+    fn not_on_the_host(&self) -> PyErr {
+        PyTypeError::new_err(format!(
+            "the array is on {}; call its numpy() to copy it to the host",
+            self.array.device()
+        ))
+    }
+
     /// Shares the memory of a tensor on a CUDA device.
     pub fn borrow<'py>(tensor: &Bound<'py, PyAny>, ordinal: i32) -> PyResult<Bound<'py, Self>> {
         let Device(device) = open(tensor.py(), &format!("cuda:{ordinal}"))?;
@@ -139,9 +146,14 @@ impl DeviceArray {
     }
 
     /// Return a view with its axes renumbered, as `numpy.transpose` does. It moves nothing; `restride.permute` does.
-    #[pyo3(signature = (axes = None))]
-    fn transpose<'py>(&self, py: Python<'py>, axes: Option<Axes>) -> PyResult<Bound<'py, Self>> {
-        let axes = axes.unwrap_or_else(|| Axes::reversed(self.ndim()));
+    #[pyo3(signature = (*axes))]
+    fn transpose<'py>(&self, py: Python<'py>, axes: &Bound<'py, PyTuple>) -> PyResult<Bound<'py, Self>> {
+        let given: Option<Axes> = if axes.len() > 1 {
+            Some(axes.extract()?)
+        } else {
+            axes.iter().next().map_or(Ok(None), |one| one.extract())?
+        };
+        let axes = given.unwrap_or_else(|| Axes::reversed(self.ndim()));
         Self::new(self.array.permuted(&axes.0).or_raise()?, self.dtype.bind(py), self.writable)
     }
 
@@ -164,10 +176,24 @@ impl DeviceArray {
 
     #[pyo3(signature = (*_arguments, **_options))]
     fn __array__(&self, _arguments: &Bound<'_, PyAny>, _options: Option<&Bound<'_, PyAny>>) -> PyResult<()> {
-        Err(PyTypeError::new_err(format!(
-            "the array is on {}; call its numpy() to copy it to the host",
-            self.array.device()
-        )))
+        Err(self.not_on_the_host())
+    }
+
+    fn __len__(&self) -> PyResult<usize> {
+        self.array.shape().first().copied().ok_or_else(|| PyTypeError::new_err("an array without axes has no length"))
+    }
+
+    // Python's own answers to these would be wrong.
+    fn __bool__(&self) -> PyResult<bool> {
+        Err(self.not_on_the_host())
+    }
+
+    fn __eq__(&self, _other: &Bound<'_, PyAny>) -> PyResult<bool> {
+        Err(self.not_on_the_host())
+    }
+
+    fn __iter__(&self) -> PyResult<()> {
+        Err(self.not_on_the_host())
     }
 
     fn __dlpack_device__(&self) -> PyResult<(i32, usize)> {

@@ -18,7 +18,7 @@ pub struct Array<T> {
     /// Its origin is an address on the device, which the host never follows.
     pub(crate) region: Region,
     /// What an untyped array has been told about its elements.
-    encoding: Option<Encoding>,
+    pub(super) encoding: Option<Encoding>,
     element: PhantomData<fn() -> T>,
 }
 
@@ -38,9 +38,11 @@ enum Owner {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        if let Owner::Us { address, lent } = &mut self.owner {
+        match &mut self.owner {
             // SAFETY: this was the last handle on the allocation.
-            unsafe { self.device.backend().free(*address, *lent.get_mut()) }
+            Owner::Us { address, lent } => unsafe { self.device.backend().free(*address, *lent.get_mut()) },
+            // A call that failed may have left work queued on it.
+            Owner::Other(_) => _ = self.device.synchronize(),
         }
     }
 }
@@ -73,7 +75,8 @@ impl Array<Untyped> {
     ///
     /// # Safety
     /// `origin` is the address of the element at index zero. Every element lies in memory that `device` can reach
-    /// from its primary context, and earlier work on it is ordered before the legacy default stream.
+    /// from its primary context, and earlier work on it is ordered before the legacy default stream. If it is not
+    /// writable, the array is never a destination.
     pub unsafe fn from_raw_parts(
         device: &Device,
         origin: u64,
@@ -136,8 +139,9 @@ impl<T> Array<T> {
         self.encoding.map_or_else(|| self.region.place().encoding::<T>(), Ok)
     }
 
-    pub(super) fn is_foreign(&self) -> bool {
-        matches!(self.memory.owner, Owner::Other(_))
+    /// Whether another library may use it, on a stream of its own.
+    pub(super) fn is_shared(&self) -> bool {
+        !matches!(&self.memory.owner, Owner::Us { lent, .. } if !lent.load(Ordering::Relaxed))
     }
 
     /// Where it lives.
@@ -193,7 +197,8 @@ impl<T> Array<T> {
     }
 
     /// Lends an array on a CUDA device to another library: gives the address of the element at index zero and the strides in
-    /// bytes, which stay valid while a handle lives. `stream`, if any, is made to wait for the work queued so far.
+    /// bytes, which stay valid while a handle lives. `stream`, if any, is made to wait for the work queued so far. Later
+    /// copies to or from the array are complete when they return.
     ///
     /// # Safety
     /// `stream` is a live `CUstream`. Whatever is written to the array is a valid value of `T`.

@@ -67,7 +67,7 @@ fn checked<S, D>(src: &Array<S>, dst: &Array<D>, write: impl FnOnce(&Region) -> 
     to.geometry.check_no_overlap(to.item_size)?;
     let apart = src.region.may_overlap(&dst.region).then(|| src.to_contiguous(Order::C)).transpose()?;
     write(&apart.as_ref().unwrap_or(src).region)?;
-    if src.is_foreign() || dst.is_foreign() { device.synchronize() } else { Ok(()) }
+    if src.is_shared() || dst.is_shared() { device.synchronize() } else { Ok(()) }
 }
 
 /// All of these need their regions to have one shape, to lie in this device's memory, and not to overlap.

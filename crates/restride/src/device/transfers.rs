@@ -4,6 +4,7 @@ use super::array::address;
 use super::{Array, Device};
 use crate::copy::problem::{CopyNest, DST, SRC, check_shapes, copy_nest};
 use crate::copy::{check_item_sizes, collect, copy_places};
+use crate::dtype::Untyped;
 use crate::error::Result;
 use crate::layout::{Order, Region, View, ViewMut};
 use crate::memory::reserve;
@@ -13,7 +14,8 @@ impl Device {
     pub fn upload<'a, T: 'a>(&self, src: impl Into<View<'a, T>>) -> Result<Array<T>> {
         let src = src.into().place;
         // SAFETY: it is filled below.
-        let array = unsafe { Array::allocate(self, src.geometry.shape(), src.item_size, Order::C) }?;
+        let mut array = unsafe { Array::allocate(self, src.geometry.shape(), src.item_size, Order::C) }?;
+        array.encoding = src.encoding::<Untyped>().ok();
         if array.region.bytes() == 0 {
             return Ok(array);
         }

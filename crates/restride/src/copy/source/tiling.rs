@@ -174,8 +174,13 @@ mod tests {
             for extents in [Extents::Dynamic, Extents::Fixed] {
                 let tiling = Tiling::new(&Kernel::new([&columns, &rows], item_size, extents), item_size);
                 let (strides, _) = tiling.staged.unwrap();
+                // Vectors of elements that are smaller than a bank may meet in pairs.
+                let most = if item_size < 4 && extents == Extents::Fixed { 2 } else { 1 };
                 for sweep in tiling.sweeps {
-                    assert!(sweep.conflicts(&strides, item_size) == 1, "{item_size} bytes, {extents:?}, {strides:?}");
+                    assert!(
+                        sweep.conflicts(&strides, item_size) <= most,
+                        "{item_size} bytes, {extents:?}, {strides:?}"
+                    );
                     assert_eq!(sweep.width * item_size == WIDEST, extents == Extents::Fixed || item_size == WIDEST);
                 }
             }

@@ -45,6 +45,17 @@ fn count() -> Result<usize> {
     if !HAS_DRIVER.get_or_init(|| unsafe { sys::is_culib_present() }) {
         return Err(error!(Device, "no CUDA driver is installed"));
     }
+    let mut version = 0;
+    // SAFETY: the pointer is to a live value. `cudarc` would panic at the first function that an older driver lacks.
+    unsafe { sys::cuDriverGetVersion(&mut version) }.result().map_err(failure)?;
+    if version < 11020 {
+        return Err(error!(
+            Device,
+            "the driver is for CUDA {}.{}, but 11.2 is needed",
+            version / 1000,
+            version % 1000 / 10
+        ));
+    }
     result::init().and_then(|()| result::device::get_count()).map(|count| count as usize).map_err(failure)
 }
 

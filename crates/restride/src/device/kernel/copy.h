@@ -7,7 +7,7 @@
  *   EVEN         whether the units of a store lie `unit_step` apart in the tile
  *   SRC_SHIFT, DST_SHIFT  in a conversion, offsets and widths are as if both sides had the wider element; these scale them
  *                down, the widths to SRC_BYTES and DST_BYTES
- *   offset       a type that holds any offset within a tile's source or destination
+ *   offset       a type in which sums may wrap on their way to a `signed_offset` within a tile's source or destination
  */
 
 /* The bytes of a tile are numbered in the order of one side. Byte x then lies at
@@ -81,8 +81,8 @@ typedef union {
         copy.factor[1], copy.factor[2], copy.factor[3], copy.factor[4]);                                      \
     into = after.whole;                                                                                       \
 }
-#define IN_SRC(at) (*(GLOBAL const BYTES(SRC_BYTES) *)(src + ((at) >> SRC_SHIFT)))
-#define IN_DST(at) (*(GLOBAL BYTES(DST_BYTES) *)(dst + ((at) >> DST_SHIFT)))
+#define IN_SRC(at) (*(GLOBAL const BYTES(SRC_BYTES) *)(src + ((signed_offset)(at) >> SRC_SHIFT)))
+#define IN_DST(at) (*(GLOBAL BYTES(DST_BYTES) *)(dst + ((signed_offset)(at) >> DST_SHIFT)))
 
 /* A conversion is on the narrower side, so the tile holds the wider elements. */
 #if CONVERTS && SRC_SHIFT

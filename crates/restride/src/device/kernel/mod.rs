@@ -65,8 +65,11 @@ impl Variant {
             ("DST_BYTES", self.store >> dst_shift),
         ];
         let constants: String = constants.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
-        let offset = if self.long_offsets { "i64" } else { "int" };
+        let (offset, signed) = if self.long_offsets { ("u64", "i64") } else { ("u32", "int") };
         let conversion = self.recipe.as_ref().map_or_else(String::new, conversion::source);
-        format!("{language}\n{constants}typedef {offset} offset;\n\n{conversion}\n{}", include_str!("copy.h"))
+        format!(
+            "{language}\n{constants}typedef {offset} offset;\ntypedef {signed} signed_offset;\n\n{conversion}\n{}",
+            include_str!("copy.h")
+        )
     }
 }

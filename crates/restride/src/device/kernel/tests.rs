@@ -14,7 +14,7 @@ use crate::nest::{Loop, Nest};
 
 type Kernel = unsafe extern "C" fn(*const u8, *mut u8, Arguments, u32);
 
-/// Compiled kernels. A misaligned access or an index out of bounds traps.
+/// Compiled kernels. A misaligned access, an overflow or an index out of bounds traps.
 struct Emulator {
     folder: tempfile::TempDir,
     kernels: HashMap<Variant, (Library, Kernel)>,
@@ -32,7 +32,7 @@ impl Emulator {
         let source = self.folder.path().join(format!("{}.c", self.kernels.len()));
         let (_, kernel) = self.kernels.entry(launch.variant).or_insert_with(|| {
             std::fs::write(&source, launch.variant.source(include_str!("host.h"))).unwrap();
-            let flags = "-O1 -shared -fPIC -fwrapv -fno-strict-aliasing -fsanitize=alignment,bounds -fsanitize-undefined-trap-on-error -o";
+            let flags = "-O1 -shared -fPIC -fno-strict-aliasing -fsanitize=alignment,bounds,signed-integer-overflow -fsanitize-undefined-trap-on-error -o";
             let built = source.with_extension("so");
             assert!(Command::new("cc").args(flags.split(' ')).args([&built, &source]).status().unwrap().success());
             // SAFETY: the library was just built from `copy.h`, and stays loaded beside its function.

@@ -66,7 +66,8 @@ pub(crate) trait Arithmetic: Vector {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline(never))]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) unsafe fn each<V: Vector, T: bytemuck::Pod>(a: V, b: V, join: impl Fn(T, T) -> T) -> V {
     let [mut left, mut right] = [[T::zeroed(); LANE]; 2];
     assert!(V::BYTES <= size_of_val(&left));

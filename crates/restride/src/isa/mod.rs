@@ -1,4 +1,6 @@
 //! Instruction sets. Each supplies only primitives; the kernels are written once, over these traits.
+//!
+//! The longest primitives are inlined only in release builds. With their checks, they would take minutes to compile.
 
 #[cfg(any(feature = "fft", feature = "product"))]
 mod arithmetic;

@@ -5,7 +5,8 @@ use super::{LANE, Vector};
 /// Every method needs the CPU to have the vector's instruction set, and its pointer to be valid for the bytes that it names.
 pub(crate) trait Partial: Vector {
     /// Fills the vector with copies of one `T`, which is a lane at most.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn load_repeated<T: Copy>(from: *const u8) -> Self {
         // SAFETY: the caller's promise, and no vector is longer than two lanes.
         unsafe { Self::load([from.cast::<T>().read_unaligned(); 2 * LANE].as_ptr().cast()) }
@@ -19,7 +20,8 @@ pub(crate) trait Partial: Vector {
     }
 
     /// Stores some elements of `T`, up to a whole vector.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn store_first<T>(self, to: *mut u8, bytes: usize) {
         // SAFETY: the caller's promise, and no vector is longer than two lanes.
         unsafe {
@@ -34,7 +36,8 @@ pub(crate) trait Partial: Vector {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline(never))]
+#[cfg_attr(not(debug_assertions), inline(always))]
 unsafe fn load_in_pieces<V: Vector, T>(from: *const u8, bytes: usize) -> V {
     // SAFETY: as for `load_first`.
     unsafe {

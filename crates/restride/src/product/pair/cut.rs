@@ -136,7 +136,7 @@ impl Cut {
         match (self.kernel, self.wishes.iter().position(|wish| wish.first() == Some(&index))) {
             (Kernel::Tiles, Some(COLUMNS)) => self.sizes.tile_columns(),
             (Kernel::Tiles, Some(ROWS)) => self.sizes.tile_rows(),
-            (Kernel::Library, Some(COLUMNS | ROWS)) => 3 * LIBRARY_SIDE,
+            (Kernel::Library, Some(COLUMNS | ROWS)) => 8,
             (Kernel::Lanes, Some(COLUMNS)) | (Kernel::Dots, Some(DEPTH)) => 4 * self.sizes.vector,
             _ => 1,
         }
@@ -186,7 +186,8 @@ impl Cut {
         let extent = self.problem.loops[index].extent;
         let granule = self.granule(index);
         let mut block = extent.div_ceil(pieces).next_multiple_of(granule).min(extent);
-        while self.kernel == Kernel::Library && granule > 1 && (1..=LIBRARY_SIDE).contains(&(extent % block)) {
+        let is_too_small = |block: usize| [block, extent % block].iter().any(|side| (1..=LIBRARY_SIDE).contains(side));
+        while self.kernel == Kernel::Library && granule > 1 && is_too_small(block) {
             block = extent.min(block + granule);
         }
         self.block[index] = block;

@@ -123,7 +123,7 @@ impl Choice {
         // Half of a symmetric product's blocks have little or no work.
         let enough = threads * if self.cut.problem.form == Form::Symmetric && threads > 1 { 4 } else { 1 };
         let is_plenty = |cut: &Cut| threads == 1 || cut.count(false) >= 8 * threads;
-        let is_even = |cut: &Cut| is_plenty(cut) || cut.count(false).is_multiple_of(threads);
+        let is_even = |cut: &Cut| cut.count(false).next_multiple_of(threads) - cut.count(false) <= cut.count(false) / 7;
         while self.cut.count(false) < enough || !is_even(&self.cut) {
             let Some(finer) = self.cut.finer(threads) else { return threads.min(self.cut.count(false)) };
             self.cut = finer;

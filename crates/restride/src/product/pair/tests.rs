@@ -11,6 +11,7 @@ use super::search::{Choice, choices};
 use super::*;
 use crate::copy::random_cases::{Operand, case_count, random_bytes};
 use crate::dtype::DType::*;
+use crate::product::kernel::Sizes;
 
 const TYPES: [DType; 19] = [
     Bool, I8, U8, I16, U16, I32, U32, I64, U64, F16, BF16, F32, F32, F64, F64, Complex64, Complex64, Complex128,
@@ -286,12 +287,17 @@ fn large_matrices_are_shared_evenly() {
         let loops = [[item, 0, item], [row, row, 0], [0, item, row]].map(|strides| Loop { extent: side, strides });
         let sides = [Side { is_aligned: true, ..Side::working(dtype) }; 3];
         let problem = Problem { loops: loops[..].into(), sides, form: Form::Sum, adds: false };
-        for threads in [2, 3, 8] {
-            let mut choice = search::best(&problem, kernels(AnyIsa::best(), dtype).sizes());
+        for (threads, lead) in [(2, 0.9), (3, 0.9), (8, 0.9), (2, 1.6), (3, 1.6), (8, 1.6)] {
+            let sizes = Sizes { library_lead: Some(lead), ..kernels(AnyIsa::best(), dtype).sizes() };
+            let mut choice = search::best(&problem, sizes);
             let used = choice.share_among(threads);
             let (cut, turns) = (&choice.cut, choice.cut.count(false).div_ceil(used));
             let busiest = turns * cut.block[0] * cut.block[1];
-            assert!(busiest * threads <= side * side * 5 / 4, "{dtype}, {side}, {threads} threads: {:?}", cut.block);
+            assert!(
+                2 * used > threads && busiest * used <= side * side * 3 / 2,
+                "{dtype}, {side}, {threads} threads: {:?}",
+                cut.block
+            );
         }
     }
 }

@@ -125,7 +125,7 @@ pub fn vecdot<'py>(
     out: Option<Given<'py>>,
     axes: Option<Given<'py>>,
     axis: Option<Given<'py>>,
-    #[pyo3(from_py_with = PyAnyMethods::is_truthy)] keepdims: bool,
+    keepdims: bool,
     casting: &str,
     order: Option<&str>,
     dtype: Option<Given<'py>>,

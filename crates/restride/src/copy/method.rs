@@ -8,6 +8,7 @@ use super::lines::Lines;
 use super::problem::{CopyNest, DST, SRC};
 use super::schedule::Schedule;
 use super::shuttle::Shuttle;
+use super::skewed::Skewed;
 use super::tuning::Tuning;
 use crate::isa::{AnyIsa, LANE, with_isa};
 use crate::threads::{num_threads, on_threads};
@@ -33,7 +34,23 @@ pub(super) struct Method {
 enum Shortcut {
     Lines(Box<Lines>),
     Shuttle(Box<Shuttle>),
+    Skewed(Box<Skewed>),
     Runs(Box<Schedule>),
+}
+
+impl Shortcut {
+    fn best(copy: &CopyNest, tuning: Tuning) -> Option<Self> {
+        let (lines, skewed) = (Lines::new(copy, tuning.line_columns), Skewed::new(copy, tuning.skewed_bytes));
+        // With large elements, a stage of whole runs beats one of a few lines.
+        let shuttle =
+            Shuttle::new(copy).filter(|_| lines.as_ref().is_none_or(|lines| lines.is_staged() && copy.pieces().0 >= 8));
+        match (skewed, shuttle, lines) {
+            (Some(skewed), _, lines) if lines.is_none() || skewed.moves_lanes() => Some(Self::Skewed(Box::new(skewed))),
+            (_, Some(shuttle), _) => Some(Self::Shuttle(Box::new(shuttle))),
+            (_, _, Some(lines)) => Some(Self::Lines(Box::new(lines))),
+            _ => Schedule::of_runs(copy, tuning).map(|runs| Self::Runs(Box::new(runs))),
+        }
+    }
 }
 
 /// Both operands, at the start of the nest.
@@ -49,21 +66,11 @@ unsafe impl Sync for Operands {}
 impl Method {
     /// Plans a copy of at least one byte.
     pub fn new(copy: &CopyNest, tuning: Tuning) -> Self {
-        let shortcut = || {
-            let lines = Lines::new(copy, tuning.line_columns);
-            // With large elements, a stage of whole runs beats one of a few lines.
-            let is_best = lines.as_ref().is_some_and(|lines| !lines.is_staged() || copy.pieces().0 < 8);
-            match (Shuttle::new(copy).filter(|_| !is_best), lines) {
-                (Some(shuttle), _) => Some(Shortcut::Shuttle(Box::new(shuttle))),
-                (None, Some(lines)) => Some(Shortcut::Lines(Box::new(lines))),
-                (None, None) => Schedule::of_runs(copy, tuning).map(|runs| Shortcut::Runs(Box::new(runs))),
-            }
-        };
         Self {
             isa: tuning.isa,
             start: copy.start,
             general: Schedule::new(copy, tuning),
-            shortcut: tuning.shortcuts.then(shortcut).flatten(),
+            shortcut: tuning.shortcuts.then(|| Shortcut::best(copy, tuning)).flatten(),
         }
     }
 
@@ -86,6 +93,7 @@ impl Method {
         match self.shortcut_for(operands) {
             Some(Shortcut::Lines(lines)) => lines.panels(),
             Some(Shortcut::Shuttle(shuttle)) => shuttle.blocks(),
+            Some(Shortcut::Skewed(skewed)) => skewed.panels(),
             Some(Shortcut::Runs(runs)) => runs.blocks.places(),
             None => self.general.blocks.places(),
         }
@@ -94,21 +102,16 @@ impl Method {
     /// # Safety
     /// As for [`Self::run`]. No other thread has any of these places.
     pub unsafe fn run_places(&self, operands: Operands, shares: impl Iterator<Item = Range<usize>>) {
-        let schedule = match self.shortcut_for(operands) {
-            Some(Shortcut::Lines(lines)) => {
-                // SAFETY: the caller's promise, and the destination starts on a lane.
-                return shares.for_each(|share| with_isa!(self.isa, |isa| unsafe { lines.run(isa, operands, share) }));
+        // SAFETY: the caller's promise, and a shortcut is taken only if the destination starts on a lane.
+        with_isa!(self.isa, |isa| unsafe {
+            match self.shortcut_for(operands) {
+                Some(Shortcut::Lines(lines)) => shares.for_each(|share| lines.run(isa, operands, share)),
+                Some(Shortcut::Shuttle(shuttle)) => shares.for_each(|share| shuttle.run(isa, operands, share)),
+                Some(Shortcut::Skewed(skewed)) => shares.for_each(|share| skewed.run(isa, operands, share)),
+                Some(Shortcut::Runs(runs)) => runs.run(isa, operands, shares),
+                None => self.general.run(isa, operands, shares),
             }
-            Some(Shortcut::Shuttle(shuttle)) => {
-                // SAFETY: as above.
-                let run = |share| with_isa!(self.isa, |isa| unsafe { shuttle.run(isa, operands, share) });
-                return shares.for_each(run);
-            }
-            Some(Shortcut::Runs(runs)) => runs,
-            None => &self.general,
-        };
-        // SAFETY: as above.
-        with_isa!(self.isa, |isa| unsafe { schedule.run(isa, operands, shares) });
+        });
     }
 
     fn shortcut_for(&self, operands: Operands) -> Option<&Shortcut> {
@@ -122,6 +125,7 @@ impl Display for Method {
         match &self.shortcut {
             Some(Shortcut::Lines(_)) => f.write_str("line transpose, or if unaligned ")?,
             Some(Shortcut::Shuttle(_)) => f.write_str("shuttled transpose, or if unaligned ")?,
+            Some(Shortcut::Skewed(_)) => f.write_str("skewed transpose, or if unaligned ")?,
             Some(Shortcut::Runs(_)) => f.write_str("streamed runs, or if unaligned ")?,
             None => {}
         }

@@ -3,7 +3,7 @@
 //! [`problem`] reduces a copy to a nest over bytes, and [`tuning`] decides how to carry it out. A [`schedule`] cuts it
 //! into [`blocks`] and gives each shape of block a [`tile`] kernel, which [`pipeline`] runs. For large arrays the kernel
 //! does [`errands`] on the way: it [`prefetch`]es coming blocks, and streams out staged [`slices`], joined at their
-//! [`seams`]. Aligned transposes take the shortcut in [`lines`], or that in [`shuttle`].
+//! [`seams`]. Many large transposes take a shortcut instead: [`lines`], [`shuttle`] or [`skewed`].
 //!
 //! A copy with split axes or a [conversion](mod@convert) is a [`transfer`]. It falls into [`parts`], each of which is such a nest
 //! or else a [`relay`].
@@ -28,6 +28,7 @@ mod schedule;
 mod seams;
 mod segment;
 mod shuttle;
+mod skewed;
 mod slices;
 pub(crate) mod source;
 #[cfg(test)]

@@ -60,6 +60,32 @@ impl Case {
             LINE.div_ceil(item_size) + rng.usize(..40),
         ];
         shape.extend((0..rng.usize(..3)).map(|_| rng.usize(2..6)));
+        Self::transposing(rng, shape, item_size)
+    }
+
+    /// A transpose whose runs have any length, and may span two axes.
+    pub fn of_odd_runs(rng: &mut Rng) -> Self {
+        let item_size = [4, 8, 12, 16][rng.usize(..4)];
+        let mut shape = vec![rng.usize(300..800) / item_size, rng.usize(512..700).div_ceil(item_size)];
+        shape.extend(rng.bool().then(|| rng.usize(2..4)));
+        let mut case = Self::transposing(rng, shape, item_size);
+        if rng.u8(..4) < 1 + 2 * u8::from(item_size == 4) {
+            // The source skips every other element.
+            case.src.strides.iter_mut().for_each(|stride| *stride *= 2);
+            (case.src.origin, case.src.len) = (2 * case.src.origin, 2 * case.src.len - item_size);
+        }
+        case
+    }
+
+    /// A transpose of bytes whose rows share a set of the cache.
+    pub fn of_crowded_bytes(rng: &mut Rng) -> Self {
+        let shape = vec![rng.usize(32..90), rng.usize(64..200)];
+        let src = Operand { strides: vec![4096, 1], origin: 0, len: 4096 * (shape[0] - 1) + shape[1] };
+        Self { dst: Operand::in_order(rng, &shape, 1, &[0, 1], false), src, shape, item_size: 1 }
+    }
+
+    /// The first axis is the destination's fastest, and the second the source's.
+    fn transposing(rng: &mut Rng, shape: Vec<usize>, item_size: usize) -> Self {
         let mut orders = [(); 2].map(|()| (0..shape.len()).collect::<Vec<_>>());
         orders[0].swap(0, 1);
         orders.iter_mut().for_each(|order| rng.shuffle(&mut order[1..]));

@@ -87,7 +87,10 @@ fn slice_extents(block: &CopyNest, bytes: usize) -> Vec<usize> {
         let even = whole.div_ceil(whole.div_ceil(needed));
         if needed <= LANE { needed } else { even.next_multiple_of(LANE) }
     };
-    block.widen(&mut extents, &block.order_in(SRC), LANE, cut);
+    let piece = block.pieces().0;
+    // The padded transpose takes eight pieces of a row.
+    let row = if piece < LANE / 2 && !piece.is_power_of_two() { 8 * piece } else { LANE };
+    block.widen(&mut extents, &block.order_in(SRC), row, cut);
     for (index, each) in block.loops.iter().enumerate() {
         let others = extents.iter().product::<usize>() / extents[index];
         let needed = (bytes.min(block.len()) / others).max(1);

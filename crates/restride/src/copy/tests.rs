@@ -7,7 +7,7 @@ use fastrand::Rng;
 use super::blocks::Aims;
 use super::method::Method;
 use super::random_cases::{Case, case_count, check};
-use super::tile::Pace;
+use super::tile::{GENERAL_STRIDES, Pace};
 use super::tuning::{Route, Tuning};
 use crate::isa::{AnyIsa, LINE};
 
@@ -32,7 +32,7 @@ fn every_forced_schedule_matches_the_index_loop() {
                     ..usual.aims
                 };
                 let aims = if rng.bool() { small } else { usual.aims };
-                let first_strategy = if rng.bool() { 0 } else { rng.usize(..5) };
+                let first_strategy = if rng.bool() { 0 } else { rng.usize(..=GENERAL_STRIDES) };
                 let pace = if rng.bool() { Pace::ByRows } else { Pace::ByColumns };
                 let (prefetch, shortcuts) = (rng.bool().then(|| rng.usize(1..3)), rng.bool());
                 tunings.push((
@@ -55,8 +55,8 @@ fn every_forced_schedule_matches_the_index_loop() {
             format!("{chosen} with {:?} on {threads} threads", tuning.aims)
         });
     }
-    // The shuttle's cases are rare here, and have a test of their own.
-    seen.retain(|chosen| !chosen.contains("shuttled"));
+    // The cases of these are rare here, and have tests of their own.
+    seen.retain(|chosen| !["shuttled", "skewed", "gathered"].iter().any(|rare| chosen.contains(rare)));
     // Five strategies on three routes, and two shortcuts. Two of the strategies need a vector unit.
     assert_eq!(seen.len(), 17 * AnyIsa::available().count() - 6, "{seen:#?}");
 }
@@ -83,31 +83,48 @@ fn shortcuts_match_the_index_loop_at_every_alignment() {
     assert_eq!(taken.len(), 7 * 4, "{taken:?}");
 }
 
-#[test]
-fn the_shuttle_matches_the_index_loop_at_every_alignment() {
-    let mut rng = Rng::with_seed(5);
+/// The element sizes and the alignments at which some cases took the way that has this name.
+fn check_way(name: &str, seed: u64, case: fn(&mut Rng) -> Case) -> BTreeSet<(usize, usize)> {
+    let mut rng = Rng::with_seed(seed);
     let mut taken = BTreeSet::new();
     for _ in 0..case_count(400) {
-        let (case, threads) = (Case::of_long_runs(&mut rng), rng.usize(1..4));
-        let usual = Tuning { route: Route::Streamed, shortcuts: true, ..Tuning::for_copy(&case.nest()) };
+        let (case, threads) = (case(&mut rng), rng.usize(1..4));
+        let mut usual = Tuning { route: Route::Streamed, shortcuts: true, ..Tuning::for_copy(&case.nest()) };
+        usual.skewed_bytes = [100, 500, usual.skewed_bytes][rng.usize(..3)];
         check(&mut rng, &case, AnyIsa::available(), |isa, nest, src, dst| {
             let method = Method::new(nest, Tuning { isa, ..usual });
             // SAFETY: `check` passes buffers that hold the nest.
             unsafe { method.run(src, dst, threads) };
-            if method.to_string().contains("shuttled") && dst.addr().is_multiple_of(16) {
+            if method.to_string().contains(name) && dst.addr().is_multiple_of(16) {
                 taken.insert((case.item_size, dst.addr() % LINE));
             }
             format!("{method} on {threads} threads")
         });
     }
-    assert_eq!(taken.len(), 3 * 4, "{taken:?}");
+    taken
+}
+
+#[test]
+fn the_shuttle_matches_the_index_loop_at_every_alignment() {
+    assert_eq!(check_way("shuttled", 5, Case::of_long_runs).len(), 3 * 4);
+}
+
+#[test]
+fn the_skewed_transpose_matches_the_index_loop_at_every_alignment() {
+    assert_eq!(check_way("skewed", 6, Case::of_odd_runs).len(), 4 * 4);
+}
+
+#[test]
+fn the_gathered_transpose_matches_the_index_loop_at_every_alignment() {
+    assert_eq!(check_way("gathered", 8, Case::of_crowded_bytes).len(), 4);
 }
 
 #[test]
 fn no_byte_is_written_by_two_threads() {
     let mut rng = Rng::with_seed(7);
-    for round in 0..case_count(1000) {
-        let case = if round % 2 == 0 { Case::random(&mut rng, 50_000) } else { Case::of_whole_lines(&mut rng) };
+    for round in 0..case_count(1500) {
+        let case =
+            [|rng: &mut Rng| Case::random(rng, 50_000), Case::of_whole_lines, Case::of_odd_runs][round % 3](&mut rng);
         let nest = case.nest();
         let mut tuning = Tuning {
             route: [Route::Direct, Route::Staged, Route::Streamed][rng.usize(..3)],

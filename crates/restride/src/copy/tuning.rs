@@ -6,19 +6,18 @@ use super::blocks::{Aims, block_extents};
 use super::problem::{CopyNest, DST, SRC};
 use super::regions::Cold;
 use super::tile::{GENERAL_STRIDES, Pace};
-use crate::isa::{AnyIsa, LANE, LINE};
+use crate::isa::{AnyIsa, LANE, LINE, WAYS, most_in_a_set};
 use crate::nest::Nest;
 
 /// A larger destination would not stay in the cache, so it is streamed past it.
 pub(super) const CACHED_BYTES: usize = 6 << 20;
-/// Addresses that differ by a multiple of these share a set in the first- and the second-level cache.
-const SET_PERIODS: [isize; 2] = [4 << 10, 64 << 10];
-/// The lines that such a set holds.
-const WAYS: usize = 8;
 
 /// A line of each source row, and runs long enough to stream at full speed whatever the strides.
 const USUAL: Aims =
     Aims { src_run: LINE, dst_run: 512, block: 8 << 10, slice: usize::MAX, swept: 4096, open_runs: 512 };
+
+/// A block of no more rows than this can read several lines of each, and still be small.
+const FEW_ROWS: usize = 160;
 
 /// For cached arrays whose source rows spread over the cache.
 const ROOMY: Aims = Aims { dst_run: 2048, block: 64 << 10, ..USUAL };
@@ -50,6 +49,8 @@ pub(super) struct Tuning {
     pub shortcuts: bool,
     /// The most columns in a sweep of the line transpose.
     pub line_columns: usize,
+    /// The most of each row in a sweep of the skewed transpose. Two panels read it, and the second must find it in the cache.
+    pub skewed_bytes: usize,
 }
 
 impl Tuning {
@@ -62,7 +63,8 @@ impl Tuning {
             aims: USUAL,
             first_strategy: 0,
             shortcuts: false,
-            line_columns: 1024,
+            line_columns: 2048,
+            skewed_bytes: 12 << 10,
         }
     }
 
@@ -84,9 +86,9 @@ impl Tuning {
     fn for_cached(copy: &CopyNest) -> Self {
         let (piece, mut tuning) = (copy.pieces().0, Self::plain());
         // Columns that share a set would evict each other's half-written lines.
-        if crowding(copy, DST, LINE / piece, SET_PERIODS[0]) > WAYS {
+        if crowding(copy, DST, LINE / piece, 0) > WAYS {
             tuning.route = Route::Staged;
-        } else if piece >= 4 && crowding(copy, SRC, ROOMY.dst_run / piece, SET_PERIODS[0]) <= WAYS {
+        } else if piece >= 4 && crowding(copy, SRC, ROOMY.dst_run / piece, 0) <= WAYS {
             (tuning.pace, tuning.aims) = (Pace::ByColumns, ROOMY);
             // An element that fills a lane gains nothing from vectors.
             tuning.first_strategy = if piece == LANE { GENERAL_STRIDES } else { 0 };
@@ -99,15 +101,22 @@ impl Tuning {
         if copy.dense_in(DST).1 >= 4 * LINE {
             (tuning.route, tuning.shortcuts) = (Route::Streamed, true);
         }
-        let rows_in_a_set = |level: usize| crowding(copy, SRC, USUAL.dst_run / piece, SET_PERIODS[level]);
+        let rows_in_a_set = |level: usize| crowding(copy, SRC, USUAL.dst_run / piece, level);
         let block = Nest::reduced(copy.boxed(&block_extents(copy, USUAL)));
-        if block.len() <= 4 * block.dense_in(SRC).1 {
+        let rows = block.len() / block.dense_in(SRC).1;
+        if rows <= 4 {
             // The source is read almost in order. Larger blocks let several of its pages be fetched at once.
             (tuning.aims.block, tuning.aims.slice, tuning.prefetch) = (32 << 10, 4 << 10, Some(1));
+        } else if piece == 1 && crowding(copy, SRC, 2 * LANE, 0) > WAYS {
+            // The gathered transpose comes back to no line, so it can read further along.
+            (tuning.aims, tuning.prefetch) = (Aims { src_run: 256, dst_run: 256, ..USUAL }, Some(1));
         } else if rows_in_a_set(1) > 8 * WAYS || (piece == 4 && rows_in_a_set(0) > 2 * WAYS) {
             // So few rows stay cached from one block to the next that it is better to read a long way along each.
             tuning.aims = Aims { src_run: (128 * piece).min(512), open_runs: 2 * USUAL.open_runs, ..USUAL };
             tuning.prefetch = Some(1);
+        } else if rows <= FEW_ROWS {
+            let src_run = if 2 * rows <= FEW_ROWS { 512 } else { 256 };
+            (tuning.aims, tuning.prefetch) = (Aims { src_run, open_runs: 2 * USUAL.open_runs, ..USUAL }, Some(1));
         }
         tuning
     }
@@ -156,12 +165,8 @@ impl Tuning {
 }
 
 /// Of the first `count` pieces in the other side's order, the most that take different lines of one set on `side`.
-fn crowding(copy: &CopyNest, side: usize, count: usize, period: isize) -> usize {
+fn crowding(copy: &CopyNest, side: usize, count: usize, level: usize) -> usize {
     let pieces = Nest::ordered(copy.pieces().1.iter().copied());
     let walk = Nest::ordered(pieces.order_in(DST + SRC - side).into_iter().map(|index| pieces.loops[index]));
-    let line = |at: [isize; 2]| (at[side].rem_euclid(period) / LINE as isize, at[side].div_euclid(period));
-    let mut lines: Vec<_> = walk.offsets().take(count).map(line).collect();
-    lines.sort_unstable();
-    lines.dedup();
-    lines.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len).max().unwrap_or(0)
+    most_in_a_set(walk.offsets().take(count).map(|at| at[side]), level)
 }

@@ -13,7 +13,7 @@ mod run;
 mod staged;
 
 use super::problem::{CopyNest, DST, SRC};
-use crate::isa::{LANE, LINE, banks};
+use crate::isa::{LANE, LINE, WAYS, banks, most_in_a_set};
 use crate::nest::{Loop, Nest};
 use columns::Columns;
 
@@ -91,6 +91,13 @@ impl Lines {
 
         let row_bytes = columns[0].row_bytes;
         let packed_rows = rows.strides[SRC] == row_bytes as isize && row_bytes <= MAX_LOOKAHEAD * LINE;
+        let panel_rows = (0..rows.extent.min(LINE / item_size)).map(|row| row as isize * rows.strides[SRC]);
+        // Blocks do better with rows that are short or evict each other, and need no second stage for short runs.
+        if !packed_rows
+            && (row_bytes < 2 * LINE || most_in_a_set(panel_rows, 0) > WAYS || (width > 1 && run_bytes <= 8 * LINE))
+        {
+            return None;
+        }
         let with_cut =
             |each: &Loop<2>| Loop { extent: each.extent, strides: [each.strides[DST], each.strides[SRC], 0] };
         let lane = Loop {

@@ -1,5 +1,6 @@
 //! Strategies for moving one cache-sized block, and the table that chooses among them.
 
+mod gathered;
 mod matrices;
 mod padded;
 mod pieces;
@@ -105,12 +106,13 @@ impl<I: Isa, K: Kernel<I>> Tile for Stepped<I, K> {
 pub(super) type Strategy<I> = (&'static str, fn(I, &CopyNest, Pace) -> Option<Box<dyn Tile>>);
 
 /// The place of the last strategy, which takes any nest.
-pub(super) const GENERAL_STRIDES: usize = 4;
+pub(super) const GENERAL_STRIDES: usize = 5;
 
 /// The strategies, best first.
 pub(super) fn strategies<I: Isa>() -> [Strategy<I>; GENERAL_STRIDES + 1] {
     [
         ("contiguous runs", pieces::runs),
+        ("gathered transpose", gathered::build),
         ("tiled transpose", transpose::build),
         ("padded transpose", padded::build),
         ("narrow axes", shuffle::build),

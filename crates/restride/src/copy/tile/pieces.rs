@@ -2,7 +2,7 @@
 
 use super::{Kernel, Pace, Tile, tile, window_starts};
 use crate::copy::problem::{CopyNest, DST, SRC};
-use crate::isa::{Isa, LANE};
+use crate::isa::{Isa, LANE, LINE, WAYS};
 use crate::nest::{Loop, Nest};
 
 /// Evaluates `$body` with `$width` as the widest machine move that fits in a piece of `$size` bytes.
@@ -60,9 +60,15 @@ pub(in crate::copy) unsafe fn copy_unplanned(nest: &CopyNest, src: *const u8, ds
 /// The size of a piece, the loop to run innermost, and the rest.
 fn split(nest: &CopyNest) -> (usize, Loop<2>, CopyNest) {
     let (size, loops) = nest.pieces();
-    // The destination's order is best, unless it starts with a loop too short to pay for entering it.
-    let long_enough = loops.iter().position(|each| each.extent >= 8 || each.extent * size >= 128);
-    let chosen = long_enough.or_else(|| (0..loops.len()).rev().max_by_key(|&index| loops[index].extent));
+    // The destination's order is best, unless it starts with a loop too short to pay for entering it, or with one whose lines
+    // evict each other before their next pieces are moved.
+    let is_long = |each: &Loop<2>| each.extent >= 8 || each.extent * size >= 128;
+    let reads_a_line = |each: &Loop<2>| each.strides[SRC] == size as isize && each.extent * size >= LINE;
+    let crowds =
+        |each: &Loop<2>| size < LINE && each.extent > WAYS && each.strides.iter().any(|stride| stride % 2048 == 0);
+    let chosen = (loops.iter().position(|each| (is_long(each) || reads_a_line(each)) && !crowds(each)))
+        .or_else(|| loops.iter().position(is_long))
+        .or_else(|| (0..loops.len()).rev().max_by_key(|&index| loops[index].extent));
     let inner = chosen.map_or(Loop { extent: 1, strides: [0; 2] }, |index| loops[index]);
     let others = (0..loops.len()).filter(|&index| Some(index) != chosen).map(|index| loops[index]);
     (size, inner, Nest { start: nest.start, ..Nest::ordered(others) })
@@ -114,6 +120,11 @@ unsafe fn move_pieces<const WIDTH: usize>(src: *const u8, dst: *mut u8, size: us
     } else {
         for piece in 0..along.extent {
             let mut byte = 0;
+            if size >= 8 * WIDTH {
+                // Stores that straddle two lines take twice as long.
+                move_at(piece, 0);
+                byte = dst.wrapping_offset(piece as isize * along.strides[DST]).addr().wrapping_neg() % WIDTH;
+            }
             loop {
                 // The `min` also stops the compiler from turning this loop into a call of `memcpy`.
                 let pair = byte.min(size - 2 * WIDTH);

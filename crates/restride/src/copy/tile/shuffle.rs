@@ -209,20 +209,26 @@ impl<I: Isa, const N: usize> Kernel<I> for Square<N> {
 
     #[inline(always)]
     unsafe fn run_step(&self, src: *const u8, dst: *mut u8, step: &Range<usize>) {
-        let (sources, targets) =
-            (self.src.map(|window| src.wrapping_offset(window)), self.dst.map(|lane| dst.wrapping_offset(lane)));
+        // Plain indices: with several codegen units, the adapters of arrays stay out of line and cost most of the time.
+        let (mut sources, mut targets) = ([src; N], [dst; N]);
+        for k in 0..N {
+            (sources[k], targets[k]) = (src.wrapping_offset(self.src[k]), dst.wrapping_offset(self.dst[k]));
+        }
         for pair in self.cells[step.clone()].chunks_exact(I::Wide::LANES) {
             let (first, second) = (pair[0], pair[I::Wide::LANES - 1]);
             // SAFETY: as in `Shuffle::follow`.
             unsafe {
                 let mut windows = [I::Wide::load(self.indices.as_ptr().cast()); N];
-                for (window, from) in windows.iter_mut().zip(sources) {
-                    *window = I::Wide::load_lanes(from.wrapping_offset(first[SRC]), from.wrapping_offset(second[SRC]));
+                for k in 0..N {
+                    let from = sources[k];
+                    windows[k] =
+                        I::Wide::load_lanes(from.wrapping_offset(first[SRC]), from.wrapping_offset(second[SRC]));
                 }
-                for (to, indices) in targets.iter().zip(&self.indices) {
+                for lane in 0..N {
+                    let (to, indices) = (targets[lane], &self.indices[lane]);
                     let mut lanes = windows[0].pick(I::Wide::load(indices.as_ptr().cast()));
-                    for (window, indices) in windows.iter().zip(indices).skip(1) {
-                        lanes = lanes.or(window.pick(I::Wide::load(indices.as_ptr().cast())));
+                    for k in 1..N {
+                        lanes = lanes.or(windows[k].pick(I::Wide::load(indices[k].as_ptr().cast())));
                     }
                     lanes.store_lanes(to.wrapping_offset(first[DST]), to.wrapping_offset(second[DST]));
                 }

@@ -40,7 +40,7 @@ fn build_sized<I: Isa, const SIZE: usize, const SIDE: usize, const DEPTH: usize>
 }
 
 /// Some rows of one matrix, across some strips.
-struct Step {
+pub(super) struct Step {
     src: isize,
     dst: isize,
     row: u32,
@@ -49,19 +49,19 @@ struct Step {
 }
 
 /// `SIDE` neighbouring columns.
-struct Strip<const SIDE: usize> {
+pub(super) struct Strip<const SIDE: usize> {
     src: isize,
     dst: [isize; SIDE],
 }
 
-struct Transpose<V, const SIZE: usize, const SIDE: usize, const DEPTH: usize> {
+pub(super) struct Transpose<V, const SIZE: usize, const SIDE: usize, const DEPTH: usize> {
     rows: Vec<isize>,
     strips: Vec<Strip<SIDE>>,
     vector: PhantomData<fn(V)>,
 }
 
 impl<V: Vector, const SIZE: usize, const SIDE: usize, const DEPTH: usize> Transpose<V, SIZE, SIDE, DEPTH> {
-    const HEIGHT: usize = SIDE * V::LANES * DEPTH;
+    pub const HEIGHT: usize = SIDE * V::LANES * DEPTH;
 
     fn tile(isa: impl Isa, Matrices { rows, columns, stack }: Matrices, pace: Pace) -> Box<dyn Tile> {
         let strip =
@@ -97,7 +97,7 @@ impl<V: Vector, const SIZE: usize, const SIDE: usize, const DEPTH: usize> Transp
     /// The CPU has `V`. A lane is readable at each row's offset from `src`, and `HEIGHT` elements are writable at each
     /// column's offset from `dst`.
     #[inline(always)]
-    unsafe fn move_strip(src: *const u8, row: impl Fn(usize) -> isize, dst: *mut u8, columns: &[isize; SIDE]) {
+    pub unsafe fn move_strip(src: *const u8, row: impl Fn(usize) -> isize, dst: *mut u8, columns: &[isize; SIDE]) {
         for depth in 0..DEPTH {
             let (first, second) = (depth * V::LANES * SIDE, ((depth + 1) * V::LANES - 1) * SIDE);
             // SAFETY: the caller's promise.

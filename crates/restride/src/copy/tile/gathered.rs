@@ -1,0 +1,70 @@
+//! Transposes bytes whose rows would evict each other from the cache.
+//!
+//! A square of bytes reads a lane from each of 32 rows, and so comes back to a line four times. Here each line is read once,
+//! into a small buffer, and the squares are taken from there.
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+
+use super::matrices::Matrices;
+use super::transpose::Transpose;
+use super::{Kernel, Pace, Tile, tile, window_starts};
+use crate::copy::problem::{CopyNest, DST, SRC};
+use crate::isa::{Isa, LANE, LINE, Line, Vector, WAYS, most_in_a_set};
+
+type Bytes<V> = Transpose<V, 1, LANE, 1>;
+
+pub(super) fn build<I: Isa>(isa: I, nest: &CopyNest, _: Pace) -> Option<Box<dyn Tile>> {
+    let height = Bytes::<I::Wide>::HEIGHT;
+    let Matrices { rows, columns, stack } = Matrices::find(nest, [height; 3]).filter(|_| nest.pieces().0 == 1)?;
+    if columns.len() < LINE || most_in_a_set(rows[..height].iter().copied(), 0) <= WAYS {
+        return None;
+    }
+    let mut steps = Vec::new();
+    for at in stack.offsets() {
+        for row in window_starts(rows.len(), height) {
+            let step = |column| Step { src: at[SRC] + column as isize, dst: at[DST] + row as isize, row, column };
+            steps.extend(window_starts(columns.len(), LINE).map(step));
+        }
+    }
+    Some(tile(isa, Gathered::<I::Wide> { rows, columns, vector: PhantomData }, steps))
+}
+
+/// A line's worth of each row of a square.
+struct Step {
+    src: isize,
+    dst: isize,
+    row: usize,
+    column: usize,
+}
+
+struct Gathered<V> {
+    rows: Vec<isize>,
+    columns: Vec<isize>,
+    vector: PhantomData<fn(V)>,
+}
+
+impl<I, V: Vector> Kernel<I> for Gathered<V> {
+    type Step = Step;
+
+    #[inline(always)]
+    unsafe fn run_step(&self, src: *const u8, dst: *mut u8, step: &Step) {
+        let mut buffer = MaybeUninit::<[Line; 2 * LANE]>::uninit();
+        let (rows, columns) = (&self.rows[step.row..][..Bytes::<V>::HEIGHT], &self.columns[step.column..][..LINE]);
+        // SAFETY: `build` keeps the step inside its matrix. A vector has at most two lanes, so the buffer has a line for each
+        // row, and those are written before they are read.
+        unsafe {
+            let (src, dst, buffer) = (src.offset(step.src), dst.offset(step.dst), buffer.as_mut_ptr().cast::<u8>());
+            for (k, &row) in rows.iter().enumerate() {
+                for part in 0..LINE / V::BYTES {
+                    V::load(src.offset(row).add(part * V::BYTES)).store(buffer.add(k * LINE + part * V::BYTES));
+                }
+            }
+            // Otherwise the compiler does away with the buffer.
+            let buffer = std::hint::black_box(buffer);
+            for (strip, columns) in columns.as_chunks().0.iter().enumerate() {
+                Bytes::<V>::move_strip(buffer.add(strip * LANE), |k| (k * LINE) as isize, dst, columns);
+            }
+        }
+    }
+}

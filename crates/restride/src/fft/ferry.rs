@@ -13,6 +13,8 @@ use crate::isa::{Arithmetic, Isa, LANE, Vector};
 
 /// How many rows ahead to prefetch across lines. More would evict each other at strides of 4 KiB.
 const LEAD: isize = 6;
+/// How many points ahead a gather along a line prefetches its seats.
+const SLOTS_AHEAD: usize = 8;
 
 /// Some points of an array's lines, and the number in the transform of the first. Points in no span are zeros.
 pub(super) type Span = (Range<usize>, usize);
@@ -75,7 +77,7 @@ impl Shore<'_> {
                     match (self.is_along::<L>(), self.parts) {
                         (true, _) => bunch.crews.iter().for_each(
                             #[inline(always)]
-                            |crew| self.carry_along::<L, WAY>(crew, span),
+                            |crew| self.carry_along::<L, WAY>(isa, crew, span),
                         ),
                         (false, 1) => self.carry_across::<L, WAY, 1>(isa, bunch, span),
                         (false, _) => self.carry_across::<L, WAY, 2>(isa, bunch, span),
@@ -144,7 +146,7 @@ impl Shore<'_> {
 
     /// For lines that lie [along](Self::is_along) the array.
     #[inline(always)]
-    unsafe fn carry_along<L: Lanes, const WAY: bool>(&self, crew: &Crew, (points, first): &Span)
+    unsafe fn carry_along<L: Lanes, const WAY: bool>(&self, isa: L::Isa, crew: &Crew, (points, first): &Span)
     where
         Wide<L>: Arithmetic,
     {
@@ -163,12 +165,19 @@ impl Shore<'_> {
             let done = 2 * pairs.len();
             match slots {
                 Some(slots) => {
-                    carry_squares::<L, WAY>(starts, crew.buffer, swap, slots[pairs].iter().map(|&slot| slot as usize))
+                    // Stores that miss the first-level cache wait for each other, unless their lines were asked for.
+                    let (own, last) = (&slots[pairs.clone()], pairs.len().wrapping_sub(1));
+                    let slots = (0..own.len()).map(|pair| {
+                        let coming = own[last.min(pair + SLOTS_AHEAD)] as usize;
+                        isa.prefetch(crew.buffer.wrapping_add(coming * 2 * size_of::<L>()));
+                        own[pair] as usize
+                    });
+                    carry_squares::<L, WAY>(starts, crew.buffer, swap, slots)
                 }
                 None => carry_squares::<L, WAY>(starts, crew.buffer, swap, pairs),
             }
-            for (real, number) in reals.zip(first..).skip(done) {
-                let seat = crew.buffer.add(self.seating.of(number) * size_of::<L>());
+            for real in reals.start + done..reals.end {
+                let seat = crew.buffer.add(self.seating.of(first + real - reals.start) * size_of::<L>());
                 for (lane, start) in crew.lanes(WAY, L::COUNT).iter().enumerate() {
                     carry_real::<L::Real, WAY>(start.add(real * size), seat.add(lane * size));
                 }

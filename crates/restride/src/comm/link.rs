@@ -19,7 +19,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { packs: false, chunk_bytes: 512 << 10, may_share_memory: false }
+        Self { packs: false, chunk_bytes: 1 << 20, may_share_memory: false }
     }
 }
 

@@ -138,9 +138,10 @@ impl Link {
 
         let in_chunks = |moves: &[Move]| moves.iter().map(|(from, _)| from.bytes()).sum::<usize>() / chunk_bytes;
         let pack = |[Traffic { staged, .. }, _]: &[Traffic; 2]| {
+            // A large job streams its chunks: storing to lines that a peer has just read would wait for the peer's cache.
             // SAFETY: the caller's promise. Each staged chunk has its own part of a buffer that no message is using.
             each_of(staged.len(), in_chunks(staged), &|index| unsafe {
-                copy_region(&staged[index].0, &staged[index].1, cold.to_buffer());
+                copy_region(&staged[index].0, &staged[index].1, *cold);
             });
         };
         // Folds keep their order, and may land on the same elements.

@@ -45,7 +45,15 @@ impl Link {
             self.watch(traded)?;
         } else {
             // SAFETY: the caller's promise.
-            note(unsafe { self.through_the_host(name, homes, exchange, own_work) }?);
+            let packed = unsafe { self.pack_for_the_host(homes, &mut exchange) };
+            self.confirm(name, packed.as_ref().map(drop).map_err(Clone::clone))?;
+            let (on_device, places) = packed?;
+            own_work();
+            // SAFETY: the caller's promise, and the stages are this rank's own.
+            unsafe {
+                self.exchange(Exchange { other_order: Default::default(), ..exchange })?;
+                note(self.device_stages[RECEIVES].as_ref().map_or(Ok(()), |stage| stage.unpack(&on_device, &places)));
+            }
         }
         note(device.synchronize());
         self.confirm(name, failure.into_inner().map_or(Ok(()), Err))
@@ -57,36 +65,25 @@ impl Link {
         Ok(is_direct && self.gather_words(&[digest(device)])?.iter().all(|&other| other == digest(device)))
     }
 
-    /// An error is on all ranks, and the one inside on this rank alone.
-    unsafe fn through_the_host(
-        &mut self,
-        name: &str,
-        homes: Homes<'_>,
-        mut exchange: Exchange<'_>,
-        own_work: impl FnOnce(),
-    ) -> Result<Result<()>> {
-        let (mut on_device, mut places) = ([Vec::new(), Vec::new()], [Vec::new(), Vec::new()]);
-        let mut lists = [&mut exchange.sends, &mut exchange.receives];
-        let packed = [SENDS, RECEIVES].into_iter().try_for_each(|way| {
-            let Some(device) = homes[way] else { return Ok(()) };
-            places[way] =
-                Stage::reserve(&mut self.device_stages[way], device, lists[way].iter().map(|(_, region)| region))?;
-            let entries = lists[way].iter_mut().zip(&places[way]);
-            on_device[way] = entries.map(|((_, region), place)| std::mem::replace(region, place.clone())).collect();
+    /// Puts places in the stages in the stead of the regions on a device, and fills those to send. Gives the regions to receive
+    /// on a device, and their places.
+    unsafe fn pack_for_the_host(&mut self, homes: Homes<'_>, exchange: &mut Exchange<'_>) -> Result<Staged> {
+        let (on_device, places) = stage(&mut self.device_stages[SENDS], homes[SENDS], &mut exchange.sends)?;
+        if let Some(stage) = &self.device_stages[SENDS] {
             // SAFETY: the caller's promise.
-            self.device_stages[way]
-                .iter()
-                .filter(|_| way == SENDS)
-                .try_for_each(|stage| unsafe { stage.pack(&on_device[way], &places[way]) })
-        });
-        self.confirm(name, packed)?;
-        own_work();
-        // SAFETY: the caller's promise, and the stages are this rank's own.
-        unsafe {
-            self.exchange(Exchange { other_order: Default::default(), ..exchange })?;
-            Ok(self.device_stages[RECEIVES]
-                .iter()
-                .try_for_each(|stage| stage.unpack(&on_device[RECEIVES], &places[RECEIVES])))
+            unsafe { stage.pack(&on_device, &places) }?;
         }
+        stage(&mut self.device_stages[RECEIVES], homes[RECEIVES], &mut exchange.receives)
     }
+}
+
+/// Regions on a device, and their places on the host.
+type Staged = (Vec<Region>, Vec<Region>);
+
+/// There are none if the list's home is the host.
+fn stage(kept: &mut Option<Stage>, home: Option<&Device>, list: &mut [(usize, Region)]) -> Result<Staged> {
+    let Some(device) = home else { return Ok(Staged::default()) };
+    let places = Stage::reserve(kept, device, list.iter().map(|(_, region)| region))?;
+    let entries = list.iter_mut().zip(&places);
+    Ok((entries.map(|((_, region), place)| std::mem::replace(region, place.clone())).collect(), places))
 }

@@ -88,7 +88,7 @@ impl Tuning {
         // Columns that share a set would evict each other's half-written lines.
         if crowding(copy, DST, LINE / piece, 0) > WAYS {
             tuning.route = Route::Staged;
-        } else if piece >= 4 && crowding(copy, SRC, ROOMY.dst_run / piece, 0) <= WAYS {
+        } else if piece >= LINE || (piece >= 4 && crowding(copy, SRC, ROOMY.dst_run / piece, 0) <= WAYS) {
             (tuning.pace, tuning.aims) = (Pace::ByColumns, ROOMY);
             // An element that fills a lane gains nothing from vectors.
             tuning.first_strategy = if piece == LANE { GENERAL_STRIDES } else { 0 };

@@ -40,17 +40,8 @@ impl Side<'_> {
     }
 }
 
-/// Moves every element from its place in one distribution to its place in another.
-///
-/// # Safety
-/// `src` is readable. `dst` is writable, and overlaps no rank's `src`.
-#[cfg(feature = "fft")]
-pub(super) unsafe fn relocate(call: &mut crate::comm::Call<'_>, src: Side<'_>, dst: Side<'_>) -> Result<()> {
-    // SAFETY: the caller's promise.
-    unsafe { call.exchange(relocation(src, dst)) }
-}
-
-fn relocation(src: Side<'_>, dst: Side<'_>) -> Exchange<'static> {
+/// The exchange that moves every element from its place in one distribution to its place in another.
+pub(super) fn relocation(src: Side<'_>, dst: Side<'_>) -> Exchange<'static> {
     let (from, to) = (src.distribution, dst.distribution);
     let Ok(route) = Recent::get_or_make(&ROUTES, &[from.0.serial, to.0.serial], |_| {
         Ok::<_, Infallible>([to.0.partition.parts_of(from.local_box()), from.0.partition.parts_of(to.local_box())])

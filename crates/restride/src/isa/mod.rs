@@ -46,6 +46,18 @@ pub(crate) fn banks(offsets: impl Iterator<Item = isize>) -> usize {
         as usize
 }
 
+/// The lines that a set of the cache holds.
+pub(crate) const WAYS: usize = 8;
+
+/// The most lines at these offsets that share a set of the first- or second-level cache, which are levels 0 and 1.
+pub(crate) fn most_in_a_set(offsets: impl Iterator<Item = isize>, level: usize) -> usize {
+    let period: isize = [4 << 10, 64 << 10][level];
+    let mut lines: Vec<_> = offsets.map(|at| (at.rem_euclid(period) / LINE as isize, at.div_euclid(period))).collect();
+    lines.sort_unstable();
+    lines.dedup();
+    lines.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len).max().unwrap_or(0)
+}
+
 /// A register of one or two lanes.
 ///
 /// Every method needs the CPU to have the vector's instruction set, and its pointers to be valid for the bytes that

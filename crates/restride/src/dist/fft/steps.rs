@@ -3,7 +3,7 @@
 use crate::comm::Call;
 use crate::dist::Distribution;
 use crate::dist::block::order_with_components;
-use crate::dist::moves::{Side, relocate};
+use crate::dist::moves::{Side, relocation};
 use crate::error::Result;
 use crate::fft::{Chain, Form};
 use crate::layout::{Region, extents};
@@ -92,7 +92,7 @@ impl<'a> Steps<'a> {
                 match step {
                     Step::Relocate(sides) => {
                         let [src, dst] = sides.each_ref().map(|(distribution, local)| Side { distribution, local });
-                        relocate(call, src, dst)?;
+                        call.exchange(relocation(src, dst))?;
                     }
                     Step::Transform(chain, [src, work, dst]) => {
                         transformed = transformed.and_then(|()| chain.run(src, work, dst))

@@ -13,7 +13,7 @@ pub(in crate::product) const STRIP_BYTES: usize = 192 << 10;
 /// A shorter sum is over before a prefetch of its tile could help.
 const DEEP: usize = 24;
 /// Small matrices are taken in groups of so many bytes, which stay in the first-level cache from one of their tiles to the next.
-pub(in crate::product) const GROUP_BYTES: usize = OUTFLOW_BYTES;
+const GROUP_BYTES: usize = OUTFLOW_BYTES;
 
 /// A line of like tiles.
 pub(super) struct Sweep {
@@ -60,131 +60,189 @@ pub(super) const fn table<I: Isa<Wide: Lanes>, T: Number>() -> Table<I> {
     }
 }
 
+/// How many matrices with these rows, columns and depth make a group. It takes two to be worth one.
+pub(in crate::product) fn group_size(sizes: Sizes, [rows, columns, depth]: [usize; 3]) -> usize {
+    GROUP_BYTES / sizes.item / rows.saturating_mul(columns).saturating_add(depth.saturating_mul(rows + columns))
+}
+
 /// # Safety
 /// As for [`Kernels::run`](super::Kernels::run). The table is for these sizes.
 pub(super) unsafe fn run<I: Isa>(isa: I, sizes: Sizes, table: &Table<I>, block: &Block) {
     let Block { columns, rows, repeats, depth, .. } = *block;
-    let (width, height) = (sizes.tile_columns(), sizes.tile_rows());
-    let tile_bytes = (width * sizes.item) as isize;
-    let across = [tile_bytes, 0, block.panel.unwrap_or(tile_bytes)];
-    let (panels, vector_bytes) = (columns.extent.div_ceil(width), sizes.vector * sizes.item);
-    let last_bytes = (columns.extent - (panels - 1) * width) * sizes.item;
-    let last_vectors = last_bytes.div_ceil(vector_bytes);
-    let kept = last_bytes - (last_vectors - 1) * vector_bytes;
-    let elements = [rows.extent * columns.extent, rows.extent * depth.extent, depth.extent * columns.extent];
-    let group = GROUP_BYTES / sizes.item / elements.iter().sum::<usize>();
-    let is_grouped = group > 1 && repeats.extent > 1;
-    let dense = [columns.extent, elements[C]].map(|count| (count * sizes.item) as isize);
-    let flows_out = is_grouped
-        && block.streams
-        && !block.adds
-        && block.below_diagonal.is_none()
-        && [rows.strides[C], repeats.strides[C]] == dense;
-    // If a matrix is one tile, rows are stored in order, and each may spill into the next.
-    let spills = flows_out && panels == 1 && rows.extent <= height;
-    let last_edge = [block.panel.is_some(), spills].map(|is_whole| if is_whole { vector_bytes } else { kept });
-    let whole_panels = columns.extent / width;
-    let sweep = |tile_rows: usize, is_ragged: bool, at, count, step, ahead, next_group| {
-        let (sweeper, edge) = match is_ragged {
-            true => (table.ragged[tile_rows - 1][last_vectors - 1], last_edge),
-            false if tile_rows == height => (table.whole, [vector_bytes; 2]),
-            false => (table.ragged[tile_rows - 1][VECTORS - 1], [vector_bytes; 2]),
-        };
-        // SAFETY: the caller's promise; the loops below name each tile of the block once.
-        unsafe { sweeper(isa, block, &Sweep { at, count, step, edge, ahead, next_group }) }
-    };
-    // The rows that come next, spread over the tiles of a sweep.
-    let next_rows = |at: Trio, tiles: usize| {
-        let from = stepped(at, rows.strides, height)[A].cast_const();
-        match rows.strides[A].unsigned_abs() <= depth.extent * sizes.item + 2 * LINE {
-            true => {
-                let per_step = (height * sizes.item).div_ceil(tiles) as isize;
-                Ahead { from, per_step, per_tile: per_step * depth.extent as isize }
-            }
-            false => Ahead { from, per_step: depth.strides[A], per_tile: rows.strides[A] },
+    let (tiling, group) = (Tiling::new(isa, sizes, table, block), group_size(sizes, [rows.extent, columns.extent, depth.extent]));
+    // SAFETY: the caller's promise.
+    unsafe { if group > 1 && repeats.extent > 1 { tiling.run_groups(group) } else { tiling.run_strips() } }
+}
+
+/// How each matrix of a block falls into tiles. Its methods need the promise of [`run`].
+struct Tiling<'a, I> {
+    isa: I,
+    sizes: Sizes,
+    table: &'a Table<I>,
+    block: &'a Block,
+    /// From one panel of columns to the next, how many there are, and how many of them are whole.
+    across: [isize; 3],
+    panels: usize,
+    whole_panels: usize,
+    /// The vectors in a row of the last panel, and the [edge](Sweep::edge) of its last.
+    last_vectors: usize,
+    last_edge: [usize; 2],
+    /// How many tiles have all their rows, and the rows of those below them.
+    tall_tiles: usize,
+    short: [usize; 2],
+}
+
+impl<'a, I: Isa> Tiling<'a, I> {
+    #[inline(always)]
+    fn new(isa: I, sizes: Sizes, table: &'a Table<I>, block: &'a Block) -> Self {
+        let (columns, rows) = (block.columns.extent, block.rows.extent);
+        let (width, height, vector_bytes) = (sizes.tile_columns(), sizes.tile_rows(), sizes.vector * sizes.item);
+        let (tile_bytes, panels) = ((width * sizes.item) as isize, columns.div_ceil(width));
+        let last_bytes = (columns - (panels - 1) * width) * sizes.item;
+        let last_vectors = last_bytes.div_ceil(vector_bytes);
+        let kept = last_bytes - (last_vectors - 1) * vector_bytes;
+        // One or two rows alone would wait for their own sums, so the last two tiles share what is left.
+        let left_over = rows % height;
+        let is_few = (1..=height.div_ceil(2)).contains(&left_over) && rows > height;
+        let shared = if is_few { height + left_over } else { left_over };
+        Self {
+            isa,
+            sizes,
+            table,
+            block,
+            across: [tile_bytes, 0, block.panel.unwrap_or(tile_bytes)],
+            panels,
+            whole_panels: columns / width,
+            last_vectors,
+            last_edge: [if block.panel.is_some() { vector_bytes } else { kept }, kept],
+            tall_tiles: (rows - shared) / height,
+            short: if is_few { [shared.div_ceil(2), shared / 2] } else { [shared, 0] },
         }
-    };
-    let idle = Ahead { from: block.at[B], per_step: 0, per_tile: 0 };
+    }
 
-    // One or two rows alone would wait for their own sums, so the last two tiles share what is left.
-    let left_over = rows.extent % height;
-    let shared = if (1..height.div_ceil(2) + 1).contains(&left_over) && rows.extent > height {
-        height + left_over
-    } else {
-        left_over
-    };
-    let tall_tiles = (rows.extent - shared) / height;
-    let short = if shared > height { [shared.div_ceil(2), shared / 2] } else { [shared, 0] };
-    let heights = |tall: usize| std::iter::repeat_n(height, tall).chain(short).take_while(|&tile_rows| tile_rows > 0);
+    /// The rows of each tile down a panel, from the last `tall` whole ones on.
+    #[inline(always)]
+    fn heights(&self, tall: usize) -> impl Iterator<Item = usize> + use<I> {
+        std::iter::repeat_n(self.sizes.tile_rows(), tall).chain(self.short).take_while(|&tile_rows| tile_rows > 0)
+    }
 
-    if is_grouped {
-        let tiles = heights(tall_tiles).count() * panels;
-        let per_tile = (elements[C].max(elements[A]).max(elements[B]) * sizes.item).div_ceil(tiles * LINE);
+    /// Takes a line of tiles with so many rows, of the last panel if they are ragged.
+    #[inline(always)]
+    unsafe fn sweep(&self, tile_rows: usize, is_ragged: bool, sweep: Sweep) {
+        let sweeper = match is_ragged {
+            true => self.table.ragged[tile_rows - 1][self.last_vectors - 1],
+            false if tile_rows == self.sizes.tile_rows() => self.table.whole,
+            false => self.table.ragged[tile_rows - 1][VECTORS - 1],
+        };
+        let edge = if is_ragged { self.last_edge } else { sweep.edge };
+        // SAFETY: the caller's promise; it names each tile of the block once.
+        unsafe { sweeper(self.isa, self.block, &Sweep { edge, ..sweep }) }
+    }
+
+    /// Whole tiles, with nothing prefetched.
+    #[inline(always)]
+    fn line(&self, at: Trio, count: usize, step: [isize; 3]) -> Sweep {
+        let ahead = Ahead { from: self.block.at[B], per_step: 0, per_tile: 0 };
+        let (edge, next_group) = ([self.sizes.vector * self.sizes.item; 2], NextGroup { from: at, step, per_tile: 0 });
+        Sweep { at, count, step, edge, ahead, next_group }
+    }
+
+    /// Takes each tile through a group of small matrices.
+    #[inline(always)]
+    unsafe fn run_groups(mut self, group: usize) {
+        let Self { block, panels, sizes: Sizes { item, vector, .. }, .. } = self;
+        let Block { columns, rows, repeats, depth, .. } = *block;
+        let elements = [rows.extent * columns.extent, rows.extent * depth.extent, depth.extent * columns.extent];
+        let dense = [columns.extent, elements[C]].map(|count| (count * item) as isize);
+        let flows_out = block.streams
+            && !block.adds
+            && block.below_diagonal.is_none()
+            && [rows.strides[C], repeats.strides[C]] == dense;
+        // If a matrix is one tile, rows are stored in order, and each may spill into the next.
+        if flows_out && panels == 1 && rows.extent <= self.sizes.tile_rows() {
+            self.last_edge[1] = vector * item;
+        }
+        let tiles = self.heights(self.tall_tiles).count() * panels;
+        let per_tile = (elements[C].max(elements[A]).max(elements[B]) * item).div_ceil(tiles * LINE);
         let mut step = repeats.strides.map(|stride| stride / (tiles * per_tile) as isize);
         step[C] = if flows_out { 0 } else { step[C] };
-        let mut outflow = Outflow::new(isa, block.at[C]);
+        let mut outflow = Outflow::new(self.isa, block.at[C]);
         for first in (0..repeats.extent).step_by(group) {
             let (mut at, count) = (stepped(block.at, repeats.strides, first), group.min(repeats.extent - first));
             let mut from = stepped(at, repeats.strides, count);
             if flows_out {
                 (at[C], from[C]) = (outflow.room(), outflow.room());
             }
-            for tile_rows in heights(tall_tiles) {
+            for tile_rows in self.heights(self.tall_tiles) {
                 for panel in 0..panels {
+                    let line = self.line(stepped(at, self.across, panel), count, repeats.strides);
                     let next_group = NextGroup { from, step, per_tile };
-                    sweep(
-                        tile_rows,
-                        panel >= whole_panels,
-                        stepped(at, across, panel),
-                        count,
-                        repeats.strides,
-                        idle,
-                        next_group,
-                    );
+                    // SAFETY: the caller's promise, and the outflow has room for a group.
+                    unsafe { self.sweep(tile_rows, panel >= self.whole_panels, Sweep { next_group, ..line }) };
                     from = stepped(from, step, count * per_tile);
                 }
                 at = stepped(at, rows.strides, tile_rows);
             }
             if flows_out {
                 // SAFETY: the tiles have filled the room with the group's part of C.
-                unsafe { outflow.pass_on(count * elements[C] * sizes.item) };
+                unsafe { outflow.pass_on(count * elements[C] * item) };
             }
         }
-        return outflow.finish();
+        if flows_out {
+            outflow.finish();
+        }
     }
 
-    let sweep = |tile_rows, is_ragged, at, count, step, ahead| {
-        sweep(tile_rows, is_ragged, at, count, step, ahead, NextGroup { from: at, step, per_tile: 0 });
-    };
-    let strips = (panels * width * depth.extent * sizes.item).div_ceil(STRIP_BYTES);
-    let strip_panels = panels.div_ceil(strips);
-    for repeat in 0..repeats.extent {
-        let mut first_panel = 0;
-        while first_panel < panels {
-            let end_panel = panels.min(first_panel + strip_panels);
-            let mut at = stepped(stepped(block.at, repeats.strides, repeat), across, first_panel);
-            let (mut tall, mut end_row) = (tall_tiles, 0);
-            if panels == 1 && tall > 0 {
-                let down = rows.strides.map(|stride| stride.wrapping_mul(height as isize));
-                sweep(height, whole_panels == 0, at, tall, down, Ahead { per_tile: down[A], ..next_rows(at, 1) });
-                (at, end_row, tall) = (stepped(at, down, tall), tall * height, 0);
-            }
-            for tile_rows in heights(tall) {
-                end_row += tile_rows;
-                let wanted = |below: isize| (end_row.saturating_add_signed(below)).div_ceil(width);
-                let end_panel = block.below_diagonal.map_or(end_panel, wanted).clamp(first_panel, end_panel);
-                let whole = end_panel.min(whole_panels) - first_panel;
-                if whole > 0 {
-                    let ahead = if depth.extent >= DEEP { next_rows(at, whole) } else { idle };
-                    sweep(tile_rows, false, at, whole, across, ahead);
+    /// Takes all rows of each matrix across a strip of its columns, and then across the next.
+    #[inline(always)]
+    unsafe fn run_strips(&self) {
+        let Self { block, sizes, across, panels, whole_panels, .. } = *self;
+        let (Block { rows, repeats, depth, .. }, width, height) = (*block, sizes.tile_columns(), sizes.tile_rows());
+        let strip_panels = panels.div_ceil((panels * width * depth.extent * sizes.item).div_ceil(STRIP_BYTES));
+        for repeat in 0..repeats.extent {
+            for first_panel in (0..panels).step_by(strip_panels) {
+                let end_panel = panels.min(first_panel + strip_panels);
+                let mut at = stepped(stepped(block.at, repeats.strides, repeat), across, first_panel);
+                let (mut tall, mut end_row) = (self.tall_tiles, 0);
+                if panels == 1 && tall > 0 {
+                    let down = rows.strides.map(|stride| stride.wrapping_mul(height as isize));
+                    let ahead = Ahead { per_tile: down[A], ..self.next_rows(at, 1) };
+                    // SAFETY: the caller's promise.
+                    unsafe { self.sweep(height, whole_panels == 0, Sweep { ahead, ..self.line(at, tall, down) }) };
+                    (at, end_row, tall) = (stepped(at, down, tall), tall * height, 0);
                 }
-                if first_panel + whole < end_panel {
-                    sweep(tile_rows, true, stepped(at, across, whole), 1, across, idle);
+                for tile_rows in self.heights(tall) {
+                    end_row += tile_rows;
+                    let wanted = |below: isize| (end_row.saturating_add_signed(below)).div_ceil(width);
+                    let end_panel = block.below_diagonal.map_or(end_panel, wanted).clamp(first_panel, end_panel);
+                    let whole = end_panel.min(whole_panels) - first_panel;
+                    // SAFETY: the caller's promise.
+                    unsafe {
+                        if whole > 0 {
+                            let line = self.line(at, whole, across);
+                            let ahead = if depth.extent >= DEEP { self.next_rows(at, whole) } else { line.ahead };
+                            self.sweep(tile_rows, false, Sweep { ahead, ..line });
+                        }
+                        if first_panel + whole < end_panel {
+                            self.sweep(tile_rows, true, self.line(stepped(at, across, whole), 1, across));
+                        }
+                    }
+                    at = stepped(at, rows.strides, tile_rows);
                 }
-                at = stepped(at, rows.strides, tile_rows);
             }
-            first_panel = end_panel;
         }
+    }
+
+    /// The rows that come next, spread over the tiles of a sweep.
+    #[inline(always)]
+    fn next_rows(&self, at: Trio, tiles: usize) -> Ahead {
+        let (Block { rows, depth, .. }, item, height) = (*self.block, self.sizes.item, self.sizes.tile_rows());
+        let from = stepped(at, rows.strides, height)[A].cast_const();
+        if rows.strides[A].unsigned_abs() > depth.extent * item + 2 * LINE {
+            return Ahead { from, per_step: depth.strides[A], per_tile: rows.strides[A] };
+        }
+        let per_step = (height * item).div_ceil(tiles) as isize;
+        Ahead { from, per_step, per_tile: per_step * depth.extent as isize }
     }
 }
 
@@ -200,6 +258,12 @@ unsafe fn sweep<I: Isa<Wide: Lanes>, T: Number, const HEIGHT: usize, const WIDTH
         move || {
             let (down, depth, adds, bytes) = (block.rows.strides, block.depth, block.adds, I::Wide::BYTES);
             let Sweep { mut at, count, step, edge: [read, kept], mut ahead, mut next_group } = *sweep;
+            let mut rows = [0; HEIGHT];
+            for row in 0..HEIGHT {
+                rows[row] = row as isize * down[A];
+            }
+            // A compiler that knows these to be evenly spaced steps from row to row, in one long chain of additions.
+            let rows = if WHOLE { std::hint::black_box(rows) } else { rows };
             for _ in 0..count {
                 for _ in 0..next_group.per_tile {
                     for operand in [C, A, B] {
@@ -220,7 +284,7 @@ unsafe fn sweep<I: Isa<Wide: Lanes>, T: Number, const HEIGHT: usize, const WIDTH
                     let mut coming = ahead.from;
                     let mut advance = closure(
                         #[inline(always)]
-                        || {
+                        |along_a: isize| {
                             let mut others = [zero; WIDTH];
                             for vector in 0..WIDTH {
                                 others[vector] = match WHOLE || vector + 1 < WIDTH {
@@ -230,26 +294,32 @@ unsafe fn sweep<I: Isa<Wide: Lanes>, T: Number, const HEIGHT: usize, const WIDTH
                             }
                             for row in 0..HEIGHT {
                                 for part in 0..T::PARTS {
-                                    let share = T::spread(a.offset(row as isize * down[A]), part);
+                                    let share = T::spread(if row == 0 { a } else { a.offset(rows[row]) }, part);
                                     for vector in 0..WIDTH {
                                         let sum = &mut sums[row][vector][part];
                                         *sum = T::step(*sum, share, others[vector], part);
                                     }
                                 }
                             }
-                            (a, b) = (a.wrapping_offset(depth.strides[A]), b.wrapping_offset(depth.strides[B]));
+                            (a, b) = (a.wrapping_offset(along_a), b.wrapping_offset(depth.strides[B]));
                         },
                     );
+                    // A step that is known here is part of each address, which spares registers.
+                    let is_packed = depth.strides[A] == size_of::<T>() as isize;
                     let mut left = depth.extent;
-                    while WHOLE && left >= 2 {
+                    while WHOLE && is_packed && left >= 2 {
                         isa.prefetch_far(coming);
                         coming = coming.wrapping_offset(2 * ahead.per_step);
-                        advance();
-                        advance();
+                        advance(size_of::<T>() as isize);
+                        advance(size_of::<T>() as isize);
                         left -= 2;
                     }
                     for _ in 0..left {
-                        advance();
+                        if WHOLE {
+                            isa.prefetch_far(coming);
+                            coming = coming.wrapping_offset(ahead.per_step);
+                        }
+                        advance(depth.strides[A]);
                     }
                     for row in 0..HEIGHT {
                         for vector in 0..WIDTH {

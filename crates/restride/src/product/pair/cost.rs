@@ -5,7 +5,7 @@
 use super::cut::{COLUMNS, Cut, DEPTH, ROWS};
 use super::stage::STAGE_ORDER;
 use crate::isa::LINE;
-use crate::product::kernel::{A, B, C, GROUP_BYTES, Kernel, STRIP_BYTES};
+use crate::product::kernel::{A, B, C, Kernel, STRIP_BYTES, group_size};
 
 /// What stays in the second-level cache, and in the third.
 pub(super) const NEAR_BYTES: usize = 320 << 10;
@@ -58,9 +58,7 @@ impl Cut {
                 let crowded = waits.into_iter().filter(|&(applies, _)| applies);
                 let step =
                     (sums * parts / 2.0).max(tiles * latency) + tiles * crowded.map(|(_, wait)| wait).sum::<f64>();
-                let is_grouped = 2.0 * (rows as f64 * columns as f64 + steps * (rows + columns) as f64)
-                    <= (GROUP_BYTES / sizes.item) as f64
-                    && self.repeats().next().is_some();
+                let is_grouped = group_size(sizes, [rows, columns, depth]) > 1 && self.repeats().next().is_some();
                 let calls = if is_grouped { 0.0 } else { sweeps * 15.0 };
                 let strips = (columns as f64 * steps * sizes.item as f64 / STRIP_BYTES as f64).max(1.0);
                 steps * (step + strips * sweeps) + tiles * 8.0 + sums * parts + rows as f64 * ragged + calls

@@ -11,6 +11,7 @@ cargo clippy --locked --workspace --all-targets --features restride-bench/stride
 cargo clippy --locked -p restride --no-default-features -- -D warnings
 cargo clippy --locked -p restride-cli -- -D warnings
 RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps -p restride --features cuda,mpi,opencl
+python scripts/check_examples.py
 ruff format --check
 ruff check
 mypy

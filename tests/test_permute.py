@@ -1,4 +1,3 @@
-import doctest
 import itertools
 
 import ml_dtypes
@@ -189,10 +188,3 @@ def test_a_result_too_large_is_a_memory_error():
 )
 def test_innermost_axes(ndim, axes, order, perm, inverse):
     assert rs.innermost_axes(ndim, axes, order) == (perm, inverse)
-
-
-@pytest.mark.parametrize("function", [rs.permute, rs.copyto, rs.innermost_axes])
-def test_the_examples_in_docstrings(function):
-    examples = doctest.DocTestParser().get_doctest(function.__doc__, {"restride": rs, "numpy": np}, "", None, 0)
-    failed, attempted = doctest.DocTestRunner().run(examples)
-    assert attempted and not failed

@@ -43,7 +43,7 @@ def check_one_rank_refuses(comm, folder):
     refused(comm, ValueError, r"\(4, 5, 6\) to shape \(4, 5\)", u.redistribute, dist.Distribution(comm, (4, 5)))
     refused(comm, ValueError, "different communicators", u.redistribute, dist.Distribution(comm.split(0), (4, 5, 6)))
     refused(comm, ValueError, "has no min", dist.Distribution(comm, (4, 0)).zeros().min)
-    refused(comm, OSError, "none.npy", p.x.load, folder / "none.npy")
+    refused(comm, FileNotFoundError, "none.npy", p.x.load, folder / "none.npy")
     refused(comm, ValueError, "leave holes", dist.Distribution.from_boxes, comm, 99, [(comm.rank, comm.rank + 1)])
     refused(comm, ValueError, "not a box within", dist.Distribution.from_boxes, comm, 5, [on_last((0, 6), (0, 0))])
 

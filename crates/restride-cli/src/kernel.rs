@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use restride::{CopyPlan, Extents, Layout, Order, Tags, Target, npy};
+use restride::{CopyPlan, Extents, Layout, Order, Tags, Target, unstable};
 
 use crate::list::List;
 
@@ -61,7 +61,7 @@ impl Kernel {
     pub fn run(self) -> Result<()> {
         let src = self.params.layout(&self.shape.0, "--from", self.from.as_deref())?;
         let dst = self.params.layout(&self.shape.0, "--to", Some(&self.to))?;
-        let plan = match npy::parse_dtype(&self.dtype)? {
+        let plan = match unstable::parse_dtype(&self.dtype)? {
             (Some(dtype), _) => CopyPlan::with_dtype(&src, &dst, dtype),
             (None, item_size) => CopyPlan::with_item_size(&src, &dst, item_size),
         }?;

@@ -42,8 +42,7 @@ impl<T: FromStr<Err: Display>> FromStr for List<T> {
 
 impl<T: Display> Display for List<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let items: Vec<String> = self.0.iter().map(T::to_string).collect();
-        f.pad(&format!("({}{})", items.join(", "), if items.len() == 1 { "," } else { "" }))
+        restride::unstable::Tuple(&self.0).fmt(f)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Turns the library's errors into the exceptions that NumPy would raise.
 
-use pyo3::exceptions::{PyMemoryError, PyOSError, PyRuntimeError, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyFileNotFoundError, PyMemoryError, PyOSError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use restride::ErrorKind;
 
@@ -24,6 +24,7 @@ pub fn exception(error: restride::Error) -> PyErr {
         ErrorKind::Axis => AxisError::new_err(message),
         ErrorKind::Type => PyTypeError::new_err(message),
         ErrorKind::Memory => PyMemoryError::new_err(message),
+        ErrorKind::NotFound => PyFileNotFoundError::new_err(message),
         ErrorKind::Io => PyOSError::new_err(message),
         ErrorKind::Device | ErrorKind::Ranks => PyRuntimeError::new_err(message),
         _ => PyValueError::new_err(message),
@@ -36,6 +37,7 @@ pub fn kind_of(raised: &Bound<'_, PyAny>) -> ErrorKind {
         (raised.is_instance_of::<AxisError>(), ErrorKind::Axis),
         (raised.is_instance_of::<PyTypeError>(), ErrorKind::Type),
         (raised.is_instance_of::<PyMemoryError>(), ErrorKind::Memory),
+        (raised.is_instance_of::<PyFileNotFoundError>(), ErrorKind::NotFound),
         (raised.is_instance_of::<PyOSError>(), ErrorKind::Io),
     ];
     kinds.into_iter().find(|&(is_it, _)| is_it).map_or(ErrorKind::Value, |(_, kind)| kind)

@@ -19,8 +19,9 @@ use crate::errors::OrRaise;
 ///
 /// A tag that ends in `?` is dropped if there are too many. Numbers may be expressions in the names of `params`.
 ///
-/// >>> restride.Layout((3, 5), "c, c(pad=4)").strides
-/// (8, 1)
+/// >>> layout = restride.Layout((2, 3, 5), "sep, c, c(pad=2*n)", params={"n": 2})
+/// >>> layout.shape, layout.tags, layout.strides, layout.buffer_count, layout.buffer_len
+/// ((2, 3, 5), 'sep,c,c(pad=4)', (None, 8, 1), 2, 24)
 #[pyclass(module = "restride", frozen, eq, hash)]
 #[derive(PartialEq, Hash)]
 pub struct Layout(pub restride::Layout);

@@ -1,5 +1,6 @@
 //! The extension module behind the `restride` Python package.
 
+mod allocator;
 mod arguments;
 mod array;
 mod assign;
@@ -27,7 +28,7 @@ mod _native {
     #[pymodule_export]
     use crate::copies::{copyto, permute, permute_inplace};
     #[pymodule_export]
-    use crate::device::{Device, DeviceArray, available, open};
+    use crate::device::{Device, DeviceArray, available, open_given};
     #[pymodule_export]
     use crate::dist::{
         BoxTransform, Boxes, PencilBoxes, Ranks, Team, describe_file, host_array, shared_array, shared_block,
@@ -69,6 +70,8 @@ mod _native {
     }
 
     /// Set how many threads later calls may use, from 1 to 4096. Results do not depend on it.
+    ///
+    /// >>> restride.set_num_threads(2)
     #[pyfunction]
     fn set_num_threads(n: i64) -> PyResult<()> {
         restride::set_num_threads(arguments::count("the thread count", n)?).or_raise()
@@ -78,6 +81,9 @@ mod _native {
     ///
     /// Until it is set, that is RESTRIDE_NUM_THREADS, else OMP_NUM_THREADS, else the cores that the process may use,
     /// which are shared among the ranks that run on them.
+    ///
+    /// >>> restride.get_num_threads() >= 1
+    /// True
     #[pyfunction]
     fn get_num_threads() -> usize {
         restride::num_threads()

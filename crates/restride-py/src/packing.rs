@@ -151,6 +151,9 @@ impl CopyPlan {
     ///
     /// It is `void name(const T *src0, ..., T *dst0, ...)`, with one pointer per buffer. With `dynamic`, the extents of
     /// all axes that are not `sep` or `vec` on either side follow as `ptrdiff_t`, so that it serves every size.
+    ///
+    /// >>> "void turn(" in restride.CopyPlan(None, restride.Layout((9, 9), "f,f"), "f4").source("c", "turn")
+    /// True
     #[pyo3(signature = (target, name = "copy", *, dynamic = false))]
     fn source(&self, target: &str, name: &str, dynamic: bool) -> PyResult<String> {
         let extents = if dynamic { Extents::Dynamic } else { Extents::Fixed };

@@ -3,7 +3,7 @@
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use restride::fft::{self, FftOptions, FftPlan};
+use restride::fft::{self, Ends, FftOptions, FftPlan};
 use restride::{ByteOrder, DType};
 
 use crate::arguments::{Axes, Shape};
@@ -41,7 +41,7 @@ impl Transform {
         flipped: bool,
         orthogonal: bool,
     ) -> PyResult<Self> {
-        let options = options(choices)?.orthogonalize(orthogonal);
+        let options = options(choices)?.ends(if orthogonal { Ends::Orthogonal } else { Ends::Plain });
         FftPlan::new(&shape.0, number(dtype)?.0, if flipped { options.flipped() } else { options }).map(Self).or_raise()
     }
 

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use restride::dist::unstable::{Message, Network, Transport, connect};
 use restride::dist::{Distribution, GridOptions, PencilOrder, Pencils};
+use restride::unstable::{Message, Network, Transport, connect};
 use restride::{Op, Result};
 
 const RANKS: usize = 1 << 16;

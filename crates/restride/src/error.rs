@@ -3,9 +3,22 @@
 use std::fmt::{self, Display};
 
 /// The result of any call that can refuse its arguments.
+///
+/// ```
+/// fn rows(shape: &[usize]) -> restride::Result<restride::Layout> {
+///     restride::Layout::new(shape, "c,c")
+/// }
+/// assert!(rows(&[2, 3]).is_ok() && rows(&[2]).is_err());
+/// ```
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call was refused. Its message is one line that quotes the offending values.
+///
+/// ```
+/// use restride::{ErrorKind, Order, innermost_axes};
+/// let error = innermost_axes(2, &[5], Order::C).unwrap_err();
+/// assert_eq!((error.kind(), &*error.to_string()), (ErrorKind::Axis, "axis 5 is out of bounds for an array of 2 axes"));
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,
@@ -13,6 +26,11 @@ pub struct Error {
 }
 
 /// The broad cause of an [`Error`].
+///
+/// ```
+/// let error = restride::npy::ArrayFile::open("no such file.npy").unwrap_err();
+/// assert_eq!(error.kind(), restride::ErrorKind::NotFound);
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -24,7 +42,9 @@ pub enum ErrorKind {
     Type,
     /// There is not enough memory.
     Memory,
-    /// A file could not be read or written.
+    /// A file, or its folder, does not exist.
+    NotFound,
+    /// A file could not be read or written for another reason.
     Io,
     /// A file's contents are damaged or in another format.
     Format,
@@ -69,12 +89,12 @@ macro_rules! error {
 pub(crate) use error;
 
 /// Prints a shape or a list of axes as a Python tuple.
-pub(crate) struct Tuple<'a, T>(pub &'a [T]);
+pub struct Tuple<'a, T>(pub &'a [T]);
 
 impl<T: Display> Display for Tuple<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let items: Vec<String> = self.0.iter().map(T::to_string).collect();
         let comma = if items.len() == 1 { "," } else { "" };
-        write!(f, "({}{comma})", items.join(", "))
+        f.pad(&format!("({}{comma})", items.join(", ")))
     }
 }

@@ -17,6 +17,14 @@
 //! # }
 //! # Ok::<(), restride::Error>(())
 //! ```
+//!
+//! | Feature | Adds | Needs |
+//! |---|---|---|
+//! | `ndarray`, by default | Views of `ndarray` 0.17's arrays, and the functions that give new ones | |
+//! | `fft`, by default | `fft` and `dist::Fft` | |
+//! | `product`, by default | `product` | |
+//! | `mpi` | `dist::Comm::from_mpi` | An MPI and libclang, to build |
+//! | `cuda`, `opencl` | Each a kind of [`device`] | Its driver, only to open one |
 
 #![deny(missing_docs)]
 
@@ -49,3 +57,21 @@ pub use layout::{AxisIndex, Layout, Order, Tags, View, ViewMut, innermost_axes};
 pub use reduce::reduce_ranks;
 pub use reduce::{Op, reduce_bytes, reduce_bytes_into, reduce_ranks_into};
 pub use threads::{num_threads, set_num_threads};
+
+/// What the Python package, the command, the tests and the benchmarks need beyond the API. It may change in any release.
+#[doc(hidden)]
+pub mod unstable {
+    pub use crate::comm::{
+        Collective, Message, Network, Rows, Settings, Team, Transport, announce, connect, refuse, run_with,
+        transport_error,
+    };
+    pub use crate::dist::block::Block;
+    pub use crate::dist::totals::Total;
+    pub use crate::error::Tuple;
+    pub use crate::layout::{Item, Operand};
+    pub use crate::npy::descr::parse_dtype;
+}
+
+#[cfg(all(doctest, feature = "fft", feature = "ndarray", feature = "product"))]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
+struct Readme;

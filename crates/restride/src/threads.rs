@@ -46,6 +46,11 @@ pub fn set_num_threads(count: usize) -> Result<()> {
 /// cores that the process may use. A variable that does not hold a count from 1 to 4096 is passed over.
 ///
 /// A count that is set holds for each [rank](crate::dist). The cores are shared among the ranks that use them.
+///
+/// ```
+/// let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+/// assert_eq!(pool.install(restride::num_threads), 3);
+/// ```
 pub fn num_threads() -> usize {
     if rayon::current_thread_index().is_some() {
         return rayon::current_num_threads();

@@ -21,6 +21,18 @@ class Array:
 
     The axes keep their global order, after any components. `u[i]` is a view of one component. A call that fills an
     array leaves its halo alone.
+
+    >>> def work(comm):
+    ...     u = dist.Distribution(comm, 4, halo=1).zeros("i4")
+    ...     assert (u.distribution.shape, u.dtype, u.components, u.device) == ((4,), "i4", (), None)
+    ...     u.local = comm.rank + 1
+    ...     u.fill_halo()
+    ...     padded = u.padded.copy()
+    ...     u.fold_halo()
+    ...     u.redistribute(dist.Distribution(comm, 4)).save("u.npy")
+    ...     return padded, u.gather(), u.sum(), u.min(), u.max()
+    >>> print(*dist.run(2, work)[0])
+    [2 1 1 2] [2 2 4 4] 12 2 4
     """
 
     _distribution: "Distribution"

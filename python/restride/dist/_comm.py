@@ -19,8 +19,21 @@ class Comm:
     may be the input. Folds run from left to right in rank order, so they give the same bits on every rank and transport;
     `op` is "sum", "product", "min", "max", "and", "or" or "xor".
 
-    >>> dist.run(3, lambda comm: comm.all_reduce([comm.rank, 1]))[0]
-    array([3, 3])
+    >>> def work(comm):
+    ...     own = numpy.array([1, 2]) + 10 * comm.rank
+    ...     comm.barrier()
+    ...     assert comm.split(comm.rank).size == 1
+    ...     folds = comm.all_reduce(own), comm.reduce(own, "max"), comm.reduce_scatter(own)
+    ...     from_root = comm.broadcast(own, root=1), comm.scatter(own, root=1)
+    ...     stacks = comm.gather(own[0]), comm.all_gather(own[1]), comm.all_to_all(own)
+    ...     rows, counts = comm.all_to_all_v(own, [2, 0])
+    ...     return folds, from_root, stacks, (rows, counts)
+    >>> for results in dist.run(2, work)[0]:
+    ...     print(*results)
+    [12 14] [11 12] 12
+    [11 12] 11
+    [ 1 11] [ 2 12] [ 1 11]
+    [ 1  2 11 12] [2 2]
     """
 
     def __init__(self, comm: object) -> None:

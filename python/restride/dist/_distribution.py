@@ -30,7 +30,16 @@ class Distribution:
 
     Distributions are equal if they have the same communicator, boxes and order; halos do not count.
 
-    >>> dist.run(2, lambda comm: dist.Distribution(comm, (5, 4)).box)[1]
+    >>> def work(comm):
+    ...     d = dist.Distribution(comm, (5, 4), halo=(1, 0))
+    ...     assert (d.comm, d.shape, d.grid, d.order) == (comm, (5, 4), (2, 1), (0, 1))
+    ...     assert (d.halo, d.periodic, d.owner([[4, 0]])) == ((1, 0), (True, True), [1])
+    ...     assert dist.Distribution.from_boxes(comm, d.shape, d.boxes[comm.rank]) == d
+    ...     u = d.wrap(numpy.ones_like(d.zeros().padded))
+    ...     u.save("ones.npy")
+    ...     assert d.load("ones.npy").sum() == d.scatter(numpy.ones(d.shape)).sum() == 20
+    ...     return d.box
+    >>> dist.run(2, work)[1]
     (slice(3, 5, None), slice(0, 4, None))
     """
 
@@ -154,7 +163,7 @@ class Distribution:
         leading = [*map(operator.index, components)] if np.iterable(components) else [operator.index(components)]
         order = [*range(len(leading)), *(len(leading) + axis for axis in self._order)]
         shape = [*leading, *self._padded_shape]
-        zeros: Any = np.zeros if device is None else opened(device).zeros
+        zeros: Any = np.zeros if device is None else open_device(device).zeros
         return self.wrap(zeros([shape[axis] for axis in order], dtype).transpose(np.argsort(order)))
 
     def wrap(self, padded: object) -> Array:
@@ -199,15 +208,9 @@ class Distribution:
         expect(out, Array, "out")
         if out.distribution != self or out.components != components:
             raise ValueError(f"the result has components {components} and {self._boxes}, but out is {out}")
-        if device is not None and opened(device) != out.device:
-            raise ValueError(f"the result is on {opened(device).name}, but out is not")
+        if device is not None and open_device(device) != out.device:
+            raise ValueError(f"the result is on {open_device(device).name}, but out is not")
         return out
-
-
-def opened(device: Device | str) -> Device:
-    if not isinstance(device, Device | str):
-        raise TypeError(f"device must be a device.Device or its name, not {type(device).__name__}")
-    return open_device(device) if isinstance(device, str) else device
 
 
 def ends(part: slice | range | tuple[int, int], extent: int) -> tuple[int, int]:

@@ -22,11 +22,13 @@ class Fft:
     to "dct1" ... "dst4". `modes` has the extent to keep for each of `axes`, before halving: `forward` truncates, `backward`
     pads with zeros, a truncated axis's Nyquist mode is zero, and scaling follows `d.shape`.
 
-    >>> def mean(comm):
-    ...     f = dist.Fft(dist.Distribution(comm, (6, 5, 4)), float, norm="forward")
-    ...     return f.forward(f.input.scatter(numpy.full((6, 5, 4), 2.0))).gather()[0, 0, 0]
-    >>> dist.run(3, mean)[0]
-    np.complex128(2+0j)
+    >>> def work(comm):
+    ...     f = dist.Fft(dist.Distribution(comm, (4, 4)), float, norm="forward")
+    ...     spectrum = f.forward(f.input.scatter(numpy.full((4, 4), 2.0)))
+    ...     assert spectrum.distribution == f.output and f.backward(spectrum).max() == 2
+    ...     return spectrum.local[0, 0], f.wavenumbers()[1], f.weights()
+    >>> print(*dist.run(2, work)[0])
+    (2+0j) [[0. 1.]] [[1. 2.]]
     """
 
     @collective

@@ -20,9 +20,11 @@ class Pencils:
 
     >>> def turn(comm):
     ...     p = dist.Pencils(comm, (8, 6, 10), (2, 2))
-    ...     return p.x_to_y(p.x.zeros("f4")).local.shape
+    ...     x, y, z = p.x.zeros("f4"), p.y.zeros("f4"), p.z.zeros("f4")
+    ...     p.z_to_x(p.y_to_z(p.x_to_y(x, out=y), out=z), out=x)
+    ...     return [u.local.shape for u in (p.y_to_x(y), p.z_to_y(z), p.x_to_z(x))]
     >>> dist.run(4, turn)[0]
-    (4, 6, 5)
+    [(4, 3, 10), (4, 6, 5), (8, 3, 5)]
     """
 
     @collective

@@ -3,8 +3,21 @@
 Arrays may have any strides, and `out` may be the input. `n` and `s` crop or pad with zeros. Single precision stays
 single, 16-bit floats run in it, and integers run in double. Repeated axes are refused.
 
->>> restride.fft.rfft([1, 2, 1, 0])
+>>> from numpy import allclose
+>>> from restride.fft import *
+>>> rfft([1, 2, 1, 0])
 array([4.+0.j, 0.-2.j, 0.+0.j])
+>>> a = numpy.arange(24.0).reshape(2, 3, 4)
+>>> allclose(ifft(fft(a)), a), allclose(ifft2(fft2(a)), a), allclose(ifftn(fftn(a)), a)
+(True, True, True)
+>>> allclose(irfft(rfft(a)), a), allclose(irfft2(rfft2(a)), a), allclose(irfftn(rfftn(a)), a)
+(True, True, True)
+>>> allclose(hfft(ihfft(a)), a), allclose(idct(dct(a)), a), allclose(idst(dst(a, 1), 1), a)
+(True, True, True)
+>>> allclose(idctn(dctn(a, norm="ortho"), norm="ortho"), a), allclose(idstn(dstn(a, 4), 4), a)
+(True, True)
+>>> fftshift(fftfreq(4, 0.25)), ifftshift([-1, 0, 1]), rfftfreq(4, 0.25)
+(array([-2., -1.,  0.,  1.]), array([ 0,  1, -1]), array([0., 1., 2.]))
 """
 
 from ._backend import dispatch as _dispatch

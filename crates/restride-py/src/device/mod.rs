@@ -5,7 +5,7 @@ mod indexing;
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyString, PyTuple};
 use restride::{Order, Untyped, device};
 
 use crate::arguments::{Axes, Counts};
@@ -20,9 +20,19 @@ pub fn available() -> Vec<String> {
     device::available()
 }
 
-/// Open one of the `available()` devices.
-#[pyfunction]
-pub fn open(py: Python<'_>, name: &str) -> PyResult<Device> {
+/// Open one of the `available()` devices, by its name. One that is open already is returned.
+#[pyfunction(name = "open")]
+pub fn open_given(name: &Bound<'_, PyAny>) -> PyResult<Device> {
+    if let Ok(device) = name.cast::<Device>() {
+        return Ok(Device(device.get().0.clone()));
+    }
+    let text = name.cast::<PyString>();
+    let text =
+        text.map_err(|_| PyTypeError::new_err(format!("device must be a device.Device or its name, not {name:?}")))?;
+    open(name.py(), &text.to_cow()?)
+}
+
+fn open(py: Python<'_>, name: &str) -> PyResult<Device> {
     let device = device::Device::open(name).or_raise()?;
     if device.api() == device::Api::Cuda {
         py.import("restride._nvrtc")?;

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use restride::dist::unstable::{Block, Total};
 use restride::dist::{Distribution, GridOptions, PencilOrder, Pencils};
 use restride::npy::ArrayFile;
+use restride::unstable::{Block, Total};
 
 use super::ranks::Ranks;
 use super::{NdArray, described, destination, item, source, together};

@@ -8,7 +8,7 @@ mod transforms;
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
-use restride::dist::unstable::{Item, Operand};
+use restride::unstable::{Item, Operand};
 
 pub use boxes::{Boxes, PencilBoxes, describe_file};
 pub use ranks::{Ranks, Team};

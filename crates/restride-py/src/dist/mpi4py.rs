@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyList;
 use pyo3::{ffi, intern};
 use restride::Result;
-use restride::dist::unstable::{Message, Network, Transport, transport_error};
+use restride::unstable::{Message, Network, Transport, transport_error};
 
 /// `PyBUF_READ` and `PyBUF_WRITE`.
 const READ: c_int = 0x100;

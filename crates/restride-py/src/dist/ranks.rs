@@ -7,7 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use restride::Order;
 use restride::dist::Comm;
-use restride::dist::unstable::{self, Collective, Rows, Settings};
+use restride::unstable::{self, Collective, Rows, Settings};
 
 use super::mpi4py::Mpi4py;
 use super::{NdArray, destination, source, together};

@@ -11,11 +11,12 @@ const QUOTED_BYTES: usize = 4096;
 const NAMED_RANKS: usize = 8;
 
 /// The kinds that a refusal keeps on its way to the other ranks, numbered from 1.
-const KINDS: [ErrorKind; 7] = [
+const KINDS: [ErrorKind; 8] = [
     ErrorKind::Value,
     ErrorKind::Axis,
     ErrorKind::Type,
     ErrorKind::Memory,
+    ErrorKind::NotFound,
     ErrorKind::Io,
     ErrorKind::Format,
     ErrorKind::Device,

@@ -49,6 +49,7 @@ use seat::Seat;
 ///
 /// ```
 /// let sizes = restride::dist::run(5, |comm| {
+///     comm.barrier()?;
 ///     let half = comm.split(Some(comm.rank() as i64 % 2), 0)?;
 ///     Ok::<_, restride::Error>(half.map(|half| half.size()))
 /// })?;

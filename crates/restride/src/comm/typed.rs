@@ -47,6 +47,23 @@ impl Comm {
     }
 
     /// Folds every rank's `src` into every rank's `dst`, from left to right in rank order.
+    ///
+    /// ```
+    /// use restride::{Layout, Op, View};
+    /// restride::dist::run(2, |comm| {
+    ///     let (own, mut out) = ([comm.rank() as i32 + 1, 10], [0; 2]);
+    ///     comm.all_reduce(&own, &mut out, Op::Sum)?;
+    ///     assert_eq!(out, [3, 20]);
+    ///     comm.reduce(&own, Some((&mut out).into()), Op::Max, 1)?;
+    ///     assert_eq!(out, [[3, 20], [2, 10]][comm.rank()]);
+    ///
+    ///     let mut share = [0];
+    ///     comm.reduce_scatter(View::new(&own, &Layout::new(&[2, 1], "c,c")?)?, &mut share, Op::Product)?;
+    ///     assert_eq!(share, [[2], [100]][comm.rank()]);
+    ///     Ok::<(), restride::Error>(())
+    /// })?;
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub fn all_reduce<'s, 'd, T: Numeric>(
         &self,
         src: impl Into<View<'s, T>>,
@@ -88,6 +105,23 @@ impl Comm {
     }
 
     /// Copies entry `r` of the first axis of the root's `src` into the `dst` of rank `r`. The other ranks need no `src`.
+    ///
+    /// ```
+    /// use restride::{Layout, View, ViewMut};
+    /// restride::dist::run(2, |comm| {
+    ///     let (rows, mut all, mut own) = (Layout::new(&[2, 2], "c,c")?, [comm.rank() * 10, 1, 2, 3], [0; 2]);
+    ///     comm.broadcast(&mut all, 1)?;
+    ///     comm.scatter(Some(View::new(&all, &rows)?), &mut own, 0)?;
+    ///     assert_eq!(own, [[10, 1], [2, 3]][comm.rank()]);
+    ///
+    ///     let [mut on_root, mut on_all] = [[0; 4]; 2];
+    ///     comm.gather(&own, Some(ViewMut::new(&mut on_root, &rows)?), 0)?;
+    ///     comm.all_gather(&own, ViewMut::new(&mut on_all, &rows)?)?;
+    ///     assert_eq!((on_root, on_all), ([all, [0; 4]][comm.rank()], all));
+    ///     Ok::<(), restride::Error>(())
+    /// })?;
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub fn scatter<'d, T: 'static>(
         &self,
         src: Option<View<'_, T>>,
@@ -117,6 +151,20 @@ impl Comm {
     }
 
     /// Copies entry `q` of the first axis of the `src` of rank `r` into entry `r` of the `dst` of rank `q`.
+    ///
+    /// ```
+    /// restride::dist::run(2, |comm| {
+    ///     let (own, mut out) = ([[1, 2], [3, 4]][comm.rank()], [0; 2]);
+    ///     comm.all_to_all(&own, &mut out)?;
+    ///     assert_eq!(out, [[1, 3], [2, 4]][comm.rank()]);
+    ///
+    ///     // Each sends both rows to the other.
+    ///     let counts = comm.all_to_all_v_into(&own, &[[0, 2], [2, 0]][comm.rank()], &mut out)?;
+    ///     assert_eq!((out, counts[comm.rank()]), ([[3, 4], [1, 2]][comm.rank()], 0));
+    ///     Ok::<(), restride::Error>(())
+    /// })?;
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub fn all_to_all<'s, 'd, T: 'static>(
         &self,
         src: impl Into<View<'s, T>>,

@@ -93,6 +93,18 @@ impl CopyPlan {
     }
 
     /// The same on the buffers' bytes, which need not be aligned.
+    ///
+    /// ```
+    /// use restride::{CopyPlan, DType, Layout};
+    /// let (rows, columns, mut out) = (Layout::new(&[2, 2], "c,c")?, Layout::new(&[2, 2], "f,f")?, [0u8; 12]);
+    /// CopyPlan::with_item_size(&rows, &columns, 3)?.run_bytes(&[b"onetwosixten"], &mut [&mut out])?;
+    /// assert_eq!(&out, b"onesixtwoten");
+    ///
+    /// let mut out = [0i16; 4];
+    /// CopyPlan::with_dtype(&rows, &columns, DType::I16)?.run(&[1, 2, 3, 4], &mut out)?;
+    /// assert_eq!(out, [1, 3, 2, 4]);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub fn run_bytes(&self, src: &[impl AsRef<[u8]>], dst: &mut [impl AsMut<[u8]>]) -> Result<()> {
         self.0.run(src, dst, self.0.item_size)
     }

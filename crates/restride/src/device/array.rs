@@ -13,6 +13,21 @@ use crate::error::{Result, Tuple, error};
 use crate::layout::{AxisIndex, Geometry, Order, Place, Region, distinct_axes, permutation};
 
 /// A handle on an array in a device's memory. Its clones, and the handles that it gives on its parts, share that memory.
+///
+/// ```
+/// use restride::{ByteOrder, DType, device};
+/// for name in device::available() {
+///     let gpu = device::Device::open(&name)?;
+///     let matrix = device::Array::zeroed(&gpu, 4, &[4, 2])?.with_dtype(DType::I32, ByteOrder::NATIVE)?;
+///     let every_other_row = matrix.typed::<i32>()?.sliced(0, 0..4, 2)?;
+///     device::copy(&gpu.upload(&[5, 6])?.broadcast(every_other_row.shape())?, &every_other_row)?;
+///
+///     let mut column = [0; 4];
+///     matrix.typed()?.indexed(1, 0)?.download(&mut column)?;
+///     assert_eq!(column, [5, 0, 5, 0]);
+/// }
+/// # Ok::<(), restride::Error>(())
+/// ```
 pub struct Array<T> {
     memory: Arc<Memory>,
     /// Its origin is an address on the device, which the host never follows.
@@ -94,6 +109,11 @@ impl Array<Untyped> {
     pub fn with_dtype(self, dtype: DType, byte_order: ByteOrder) -> Result<Self> {
         let encoding = self.region.place().with_dtype(dtype, byte_order)?.encoding::<Untyped>()?;
         Ok(Self { encoding: Some(encoding), ..self })
+    }
+
+    /// A handle that takes the elements as values of `T`, which has their size.
+    pub fn typed<T: bytemuck::Pod>(&self) -> Result<Array<T>> {
+        crate::copy::check_item_sizes(self.region.item_size, size_of::<T>()).map(|()| self.retyped())
     }
 }
 
@@ -202,6 +222,21 @@ impl<T> Array<T> {
     ///
     /// # Safety
     /// `stream` is a live `CUstream`. Whatever is written to the array is a valid value of `T`.
+    ///
+    /// ```
+    /// use restride::device::{Array, Device};
+    /// if let Ok(gpu) = Device::open("cuda") {
+    ///     let (ours, mut out) = (gpu.upload(&[1, 2])?, [0; 2]);
+    ///     // SAFETY: the borrower keeps a handle, and writes nothing.
+    ///     let theirs = unsafe {
+    ///         let (origin, strides) = ours.lend(None)?;
+    ///         Array::from_raw_parts(&gpu, origin, 4, &[2], strides, ours.clone())?
+    ///     };
+    ///     theirs.typed()?.download(&mut out)?;
+    ///     assert_eq!(out, [1, 2]);
+    /// }
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub unsafe fn lend(&self, stream: Option<usize>) -> Result<(u64, &[isize])> {
         check_has_addresses(self.device())?;
         if let Owner::Us { lent, .. } = &self.memory.owner {

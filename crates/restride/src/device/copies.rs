@@ -23,6 +23,17 @@ thread_local!(static LAUNCHES: Cell<Recent<Question, Launch>> = Cell::default())
 ///
 /// Both are on one device and have one shape. If they may overlap, the copy goes through a temporary array. The first
 /// copy of each kind compiles a kernel; a new shape alone does not.
+///
+/// ```
+/// use restride::device;
+/// for name in device::available() {
+///     let (line, mut out) = (device::Device::open(&name)?.upload(&[1, 2, 3])?, [0; 3]);
+///     device::copy(&line.sliced(0, 0..3, -1)?, &line)?;
+///     line.download(&mut out)?;
+///     assert_eq!(out, [3, 2, 1]);
+/// }
+/// # Ok::<(), restride::Error>(())
+/// ```
 pub fn copy<T>(src: &Array<T>, dst: &Array<T>) -> Result<()> {
     crate::copy::check_item_sizes(src.region.item_size, dst.region.item_size)?;
     // SAFETY: `checked` passes regions of the arrays that do not overlap.

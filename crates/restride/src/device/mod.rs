@@ -52,6 +52,10 @@ const DRIVERS: &[Driver] = &[
 ];
 
 /// How a device is driven. It prints as the start of the device's name.
+///
+/// ```
+/// assert_eq!(restride::device::Api::OpenCl.to_string(), "opencl");
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Api {
@@ -78,6 +82,17 @@ pub fn available() -> Vec<String> {
 }
 
 /// An open device. It prints as its name.
+///
+/// ```
+/// use restride::device::{self, Device};
+/// for name in device::available() {
+///     let gpu = Device::open(&name)?;
+///     assert_eq!(format!("{}:{}", gpu.api(), gpu.ordinal()), name);
+///     assert_eq!(gpu.zeros::<f32>(&[2, 3])?.shape(), [2, 3]);
+///     gpu.synchronize()?;
+/// }
+/// # Ok::<(), restride::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Device(&'static Opened);
 

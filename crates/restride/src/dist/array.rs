@@ -39,6 +39,16 @@ pub struct Array<'a, T, P = OnHost> {
 }
 
 /// Says that the blocks of an [`Array`] are in the host's memory.
+///
+/// ```
+/// use restride::dist::{Array, Distribution, GridOptions, OnHost};
+/// restride::dist::run(1, |comm| {
+///     let u: Array<'_, u8, OnHost> = Distribution::new(&comm, &[2], GridOptions::new())?.zeros(&[])?;
+///     assert_eq!(u.as_slice().unwrap(), [0, 0]);
+///     Ok::<(), restride::Error>(())
+/// })?;
+/// # Ok::<(), restride::Error>(())
+/// ```
 #[derive(Debug)]
 pub enum OnHost {}
 
@@ -90,6 +100,19 @@ impl<T: Element, P> Array<'_, T, P> {
     }
 
     /// One index of the first axis of the components, over the same memory.
+    ///
+    /// ```
+    /// use restride::dist::{Distribution, GridOptions};
+    /// restride::dist::run(2, |comm| {
+    ///     let line = Distribution::new(&comm, &[4], GridOptions::new())?;
+    ///     let mut velocity = line.zeros::<f32>(&[3])?;
+    ///     velocity.component_mut(1)?.as_slice_mut().unwrap().fill(1.0);
+    ///     assert_eq!((velocity.distribution(), velocity.components()), (&line, &[3][..]));
+    ///     assert_eq!(velocity.as_slice().unwrap(), [0.0, 0.0, 1.0, 1.0, 0.0, 0.0]);
+    ///     Ok::<(), restride::Error>(())
+    /// })?;
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub fn component_mut(&mut self, index: usize) -> Result<Array<'_, T, P>> {
         if self.components().first().is_none_or(|&count| index >= count) {
             return Err(error!(Value, "there is no component {index} among {}", Tuple(self.components())));

@@ -63,6 +63,18 @@ impl Distribution {
     /// Collective. Each rank gives its own box, which may be empty. Together they cover the shape once.
     ///
     /// `order` lists the axes from slowest to fastest in memory.
+    ///
+    /// ```
+    /// use restride::dist::Distribution;
+    /// restride::dist::run(2, |comm| {
+    ///     let own = [[0..1, 0..4], [1..3, 0..4]][comm.rank()].clone();
+    ///     let rows = Distribution::from_boxes(&comm, &[3, 4], &own, &[1, 0])?;
+    ///     assert_eq!((rows.comm(), rows.shape(), rows.local_box()), (&comm, &[3, 4][..], &own[..]));
+    ///     assert_eq!((rows.grid(), rows.order(), rows.periodic()), (None, &[1, 0][..], &[true; 2][..]));
+    ///     Ok::<(), restride::Error>(())
+    /// })?;
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub fn from_boxes(comm: &Comm, shape: &[usize], own: &[Range<usize>], order: &[impl AxisIndex]) -> Result<Self> {
         const NAME: &str = "from_boxes";
         let order = check_box(own, shape).and_then(|()| permutation(order, shape));

@@ -5,7 +5,7 @@
 //! codes go between. Calls that are marked *collective* are made by every rank of a [`Comm`], and succeed or fail on all.
 
 mod array;
-mod block;
+pub(crate) mod block;
 mod distribution;
 mod exact;
 #[cfg(feature = "fft")]
@@ -18,7 +18,7 @@ mod on_device;
 mod options;
 mod partition;
 mod pencils;
-mod totals;
+pub(crate) mod totals;
 mod typed;
 
 pub use array::{Array, OnHost};
@@ -30,15 +30,3 @@ pub use options::GridOptions;
 pub use pencils::{PencilOrder, Pencils};
 
 pub use crate::comm::{Comm, run};
-
-/// What the Python package, the tests and the benchmarks need beyond the API. It may change in any release.
-#[doc(hidden)]
-pub mod unstable {
-    pub use super::block::Block;
-    pub use super::totals::Total;
-    pub use crate::comm::{
-        Collective, Message, Network, Rows, Settings, Team, Transport, announce, connect, refuse, run_with,
-        transport_error,
-    };
-    pub use crate::layout::{Item, Operand};
-}

@@ -1,10 +1,11 @@
 //! Distributed arrays whose blocks live on devices.
 
+use super::block::Block;
 use super::{Array, Distribution};
 use crate::device::{self, Device};
 use crate::dtype::Element;
 use crate::error::Result;
-use crate::layout::{Region, View};
+use crate::layout::{Item, Region, View};
 
 /// Says that the blocks of an [`Array`] are on devices, which may differ from rank to rank.
 ///
@@ -16,7 +17,7 @@ use crate::layout::{Region, View};
 /// for name in device::available() {
 ///     dist::run(2, |comm| {
 ///         let line = Distribution::new(&comm, &[4], GridOptions::new().halo(&[1]))?;
-///         let mut u = line.scatter_to(&Device::open(&name)?, Some((&[1, 2, 3, 4]).into()), 0)?;
+///         let mut u = line.scatter_on(&Device::open(&name)?, Some((&[1, 2, 3, 4]).into()), 0)?;
 ///         u.fill_halo()?;
 ///         let mut padded = [0; 4];
 ///         u.padded().download(&mut padded)?;
@@ -35,8 +36,31 @@ impl Distribution {
         self.zeros_at(Some(device), components)
     }
 
+    /// The same as [`Self::wrap`] for an array on a device, whose memory the result shares.
+    ///
+    /// ```
+    /// for name in restride::device::available() {
+    ///     use restride::dist::{Distribution, GridOptions};
+    ///     let gpu = restride::device::Device::open(&name)?;
+    ///     restride::dist::run(2, |comm| {
+    ///         let line = Distribution::new(&comm, &[4], GridOptions::new())?;
+    ///         let (memory, mut out) = (gpu.zeros::<i32>(&[2])?, [0; 2]);
+    ///         let (u, mut v) = (line.scatter_on(&gpu, Some((&[1, 2, 3, 4]).into()), 0)?, line.zeros_on(&gpu, &[])?);
+    ///         u.redistribute_into(&mut v)?;
+    ///         v.redistribute_into(&mut line.wrap_on(&memory)?)?;
+    ///         memory.download(&mut out)?;
+    ///         assert_eq!(out, [[1, 2], [3, 4]][comm.rank()]);
+    ///         Ok::<(), restride::Error>(())
+    ///     })?;
+    /// }
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    pub fn wrap_on<T: Element>(&self, padded: &device::Array<T>) -> Result<Array<'static, T, OnDevice>> {
+        Block::on_device(self, &padded.retyped(), Item::of::<T>()).map(Array::over)
+    }
+
     /// Collective. The same as [`Self::scatter`], with this rank's block on `device`.
-    pub fn scatter_to<T: Element>(
+    pub fn scatter_on<T: Element>(
         &self,
         device: &Device,
         global: Option<View<'_, T>>,

@@ -8,6 +8,17 @@ use crate::layout::{AxisIndex, PerAxis, check_size, permutation};
 const MAX_HALO: usize = 1 << 16;
 
 /// How [`Distribution::new`](super::Distribution::new) lays an array over a grid of ranks.
+///
+/// ```
+/// use restride::dist::{Distribution, GridOptions};
+/// restride::dist::run(2, |comm| {
+///     let options = GridOptions::new().grid(&[1, 2]).order(&[1, 0]).halo(&[0, 1]).periodic(&[false]);
+///     let columns = Distribution::new(&comm, &[3, 4], options)?;
+///     assert_eq!(columns.zeros::<f32>(&[])?.as_slice().map(<[_]>::len), Some(3 * (2 + 2)));
+///     Ok::<(), restride::Error>(())
+/// })?;
+/// # Ok::<(), restride::Error>(())
+/// ```
 #[derive(Debug, Clone, Default)]
 pub struct GridOptions {
     grid: Option<PerAxis<usize>>,

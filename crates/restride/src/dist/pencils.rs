@@ -11,6 +11,15 @@ use crate::layout::check_size;
 const NAMES: [char; 3] = ['x', 'y', 'z'];
 
 /// How pencils are stored.
+///
+/// ```
+/// use restride::dist::{PencilOrder, Pencils};
+/// restride::dist::run(1, |comm| {
+///     assert_eq!(Pencils::new(&comm, [4, 4, 4], None, PencilOrder::Contiguous)?.y().order(), [2, 0, 1]);
+///     Ok::<(), restride::Error>(())
+/// })?;
+/// # Ok::<(), restride::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
 #[non_exhaustive]
 pub enum PencilOrder {
@@ -83,6 +92,23 @@ impl Pencils {
     }
 
     /// The pencil in which Z, the first axis, is whole.
+    ///
+    /// ```
+    /// use restride::dist::{PencilOrder, Pencils};
+    /// restride::dist::run(4, |comm| {
+    ///     let p = Pencils::new(&comm, [4, 4, 4], Some([2, 2]), PencilOrder::Natural)?;
+    ///     let (mut x, mut y, mut z) = (p.x().zeros::<u64>(&[])?, p.y().zeros(&[])?, p.z().zeros(&[])?);
+    ///     x.as_slice_mut().unwrap().fill(comm.rank() as u64);
+    ///     p.x_to_z(&x, &mut z)?;
+    ///     p.z_to_y(&z, &mut y)?;
+    ///     p.y_to_x(&y, &mut x)?;
+    ///     p.y_to_z(&y, &mut z)?;
+    ///     p.z_to_x(&z, &mut x)?;
+    ///     assert_eq!((x.as_slice().unwrap(), z.sum::<u64>()?), (&[comm.rank() as u64; 16][..], 16 * 6));
+    ///     Ok::<(), restride::Error>(())
+    /// })?;
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub fn z(&self) -> &Distribution {
         &self.0[2]
     }

@@ -36,6 +36,21 @@ impl Distribution {
     /// Collective. A new array with the elements of a `.npy` file, whose leading axes may be components.
     ///
     /// The file holds `T`, in either byte order and in C or Fortran order. Each rank reads only its own box.
+    ///
+    /// ```
+    /// let folder = tempfile::tempdir()?;
+    /// use restride::dist::{Distribution, GridOptions};
+    /// restride::dist::run(2, |comm| {
+    ///     let (line, path) = (Distribution::new(&comm, &[4], GridOptions::new())?, folder.path().join("u.npy"));
+    ///     line.scatter(Some((&[1, 2, 3, 4]).into()), 0)?.save(&path)?;
+    ///
+    ///     let mut memory = [0; 2];
+    ///     line.load::<i32>(&path)?.redistribute_into(&mut line.wrap(&mut memory)?)?;
+    ///     assert_eq!(memory, [[1, 2], [3, 4]][comm.rank()]);
+    ///     Ok::<(), restride::Error>(())
+    /// })?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn load<T: Element + CheckedBitPattern>(&self, path: impl AsRef<Path>) -> Result<Array<'static, T>> {
         let path = path.as_ref();
         let array = ArrayFile::open(path).and_then(|file| {
@@ -53,6 +68,27 @@ impl<T: Element, P> Array<'_, T, P> {
     }
 
     /// A new array with these elements in another distribution of the same shape and communicator.
+    ///
+    /// ```
+    /// # #[cfg(feature = "ndarray")] {
+    /// use restride::dist::{Distribution, GridOptions};
+    /// restride::dist::run(2, |comm| {
+    ///     let on = |grid: &[usize]| Distribution::new(&comm, &[2, 2], GridOptions::new().grid(grid));
+    ///     let (matrix, mut rows) = (ndarray::array![[1, 2], [3, 4]].into_dyn(), on(&[2, 1])?.zeros(&[])?);
+    ///     rows.scatter_from(Some((&matrix).into()), 0)?;
+    ///     let columns = rows.redistribute(&on(&[1, 2])?)?;
+    ///     assert_eq!(columns.local()[[1, 0]], 3 + comm.rank());
+    ///     assert_eq!(columns.gather(None)?.as_ref(), Some(&matrix));
+    ///
+    ///     let mut global = &matrix * 0;
+    ///     columns.redistribute_into(&mut rows)?;
+    ///     rows.gather_into(Some((&mut global).into()), None)?;
+    ///     assert_eq!(global, matrix);
+    ///     Ok::<(), restride::Error>(())
+    /// })?;
+    /// # }
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub fn redistribute(&self, to: &Distribution) -> Result<Array<'static, T, P>> {
         let out = to
             .zeros_at(self.block.device(), self.components())
@@ -110,6 +146,21 @@ impl<T: Element> Array<'_, T> {
     }
 
     /// Fills this array from a file, as [`Distribution::load`] does, and leaves its halo alone.
+    ///
+    /// ```
+    /// let folder = tempfile::tempdir()?;
+    /// use restride::dist::{Distribution, GridOptions};
+    /// restride::dist::run(2, |comm| {
+    ///     let (line, path) = (Distribution::new(&comm, &[4], GridOptions::new())?, folder.path().join("u.npy"));
+    ///     let (mut u, mut floats) = (line.zeros::<i32>(&[])?, line.zeros::<f64>(&[])?);
+    ///     line.scatter(Some((&[1, 2, 3, 4]).into()), 0)?.save(&path)?;
+    ///     u.load_from(&path)?;
+    ///     floats.convert_from(&restride::npy::ArrayFile::open(&path)?)?;
+    ///     assert_eq!((u.min()?, u.max()?, floats.exact_sum::<f64>()?), (1, 4, 10.0));
+    ///     Ok::<(), restride::Error>(())
+    /// })?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn load_from(&mut self, path: impl AsRef<Path>) -> Result<()>
     where
         T: CheckedBitPattern,
@@ -125,6 +176,20 @@ impl<T: Element> Array<'_, T> {
 /// Every call here is collective, and takes in all components.
 impl<T: Element + Numeric> Array<'_, T> {
     /// The adjoint of [`Self::fill_halo`]: adds each element of a halo to the one that it stands for, then clears the halos.
+    ///
+    /// ```
+    /// # #[cfg(feature = "ndarray")] {
+    /// use restride::dist::{Distribution, GridOptions};
+    /// restride::dist::run(2, |comm| {
+    ///     let mut u = Distribution::new(&comm, &[6], GridOptions::new().halo(&[1]))?.zeros::<i32>(&[])?;
+    ///     u.padded_mut().fill(1);
+    ///     u.fold_halo()?;
+    ///     assert_eq!(u.padded().as_slice(), Some(&[0, 2, 1, 2, 0][..]));
+    ///     Ok::<(), restride::Error>(())
+    /// })?;
+    /// # }
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub fn fold_halo(&mut self) -> Result<()> {
         // SAFETY: the array is borrowed.
         unsafe { self.block.fold_halo() }

@@ -14,11 +14,25 @@ pub(crate) use casting::Kind;
 use crate::error::{Error, Result, error};
 
 /// A type that can be moved as plain bytes, and for which all zeros is a value: every [`bytemuck::Pod`] type, and `bool`.
+///
+/// ```
+/// let mut pixels = [[0u8; 3]; 2];
+/// restride::copy(&[[1u8, 2, 3], [4, 5, 6]], &mut pixels)?;
+/// assert_eq!(pixels[1], [4, 5, 6]);
+/// # Ok::<(), restride::Error>(())
+/// ```
 pub trait Element: bytemuck::NoUninit + bytemuck::Zeroable + Send + Sync {}
 
 impl<T: bytemuck::NoUninit + bytemuck::Zeroable + Send + Sync> Element for T {}
 
 /// Stands for the element type of a view whose element size is known only at run time.
+///
+/// ```
+/// use restride::{Layout, Untyped, View};
+/// let words: View<'_, Untyped> = View::from_bytes(b"onetwo", 3, &Layout::new(&[2], "c")?)?;
+/// assert_eq!(words.shape(), [2]);
+/// # Ok::<(), restride::Error>(())
+/// ```
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Untyped {}
@@ -26,6 +40,15 @@ pub enum Untyped {}
 /// An element type that can be converted: one of the types of [`DType`], or [`Untyped`] once a view has a dtype.
 ///
 /// The 16-bit floats are those of `half` 2, and complex numbers those of `num-complex` 0.4.
+///
+/// ```
+/// fn widened<T: restride::Numeric + restride::Element>(number: T) -> restride::Result<f64> {
+///     let mut out = [0.0];
+///     restride::convert(&[number], &mut out, restride::Conversion::new()).map(|()| out[0])
+/// }
+/// assert_eq!((widened(true)?, widened(half::f16::PI)?), (1.0, 3.140625));
+/// # Ok::<(), restride::Error>(())
+/// ```
 pub trait Numeric: sealed::Sealed + 'static {}
 
 mod sealed {
@@ -54,6 +77,11 @@ numeric_types!(
 );
 
 /// The order of the bytes in a number.
+///
+/// ```
+/// use restride::ByteOrder;
+/// assert_eq!(ByteOrder::NATIVE == ByteOrder::Little, 1u16.to_ne_bytes() == [1, 0]);
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ByteOrder {

@@ -78,6 +78,16 @@ pub enum Norm {
     None,
 }
 
+/// How the first and the last point of a cosine or sine transform are weighted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Ends {
+    /// As in FFTW.
+    Plain,
+    /// So that the transform is orthogonal but for its scale, as with SciPy's `orthogonalize`.
+    Orthogonal,
+}
+
 /// From spectrum to signal, or the reverse.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Way {

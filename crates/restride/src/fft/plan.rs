@@ -86,6 +86,20 @@ impl FftPlan {
     }
 
     /// Replaces a signal with its spectrum, if that has the same shape and type.
+    ///
+    /// ```
+    /// use num_complex::Complex;
+    /// use restride::DType;
+    /// use restride::fft::{FftOptions, FftPlan};
+    /// let plan = FftPlan::new(&[2], DType::Complex64, FftOptions::new())?;
+    /// assert_eq!((plan.spectrum_shape(), plan.spectrum_dtype()), (plan.shape(), DType::Complex64));
+    /// let mut points = [3f32, 1.0].map(Complex::from);
+    /// plan.forward_in_place(&mut points)?;
+    /// assert_eq!(points, [4.0, 2.0].map(Complex::from));
+    /// plan.backward_in_place(&mut points)?;
+    /// assert_eq!(points, [3.0, 1.0].map(Complex::from));
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub fn forward_in_place<'d, T: Numeric>(&self, data: impl Into<ViewMut<'d, T>>) -> Result<()> {
         let data = data.into();
         // SAFETY: the two are the same.
@@ -134,6 +148,39 @@ impl FftPlan {
                 }),
             }
         }
+    }
+}
+
+#[cfg(feature = "ndarray")]
+impl FftPlan {
+    /// The [forward](Self::forward) transform as a new array in C order.
+    ///
+    /// ```
+    /// use num_complex::Complex;
+    /// use restride::DType;
+    /// use restride::fft::{FftOptions, FftPlan};
+    /// let image = ndarray::array![[1.0, 2.0], [3.0, 4.0]];
+    /// let plan = FftPlan::new(image.shape(), DType::F64, FftOptions::new())?;
+    /// let spectrum = plan.spectrum_of::<Complex<f64>, _>(&image)?;
+    /// assert_eq!(spectrum[[0, 0]].re, 10.0);
+    /// assert_eq!(plan.signal_of::<f64, _>(&spectrum)?, image.into_dyn());
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    pub fn spectrum_of<'s, D: Numeric + crate::Element, S: Numeric>(
+        &self,
+        signal: impl Into<View<'s, S>>,
+    ) -> Result<ndarray::ArrayD<D>> {
+        let mut spectrum = crate::memory::zeroed_array(ndarray::IxDyn(self.spectrum_shape()))?;
+        self.forward(signal, &mut spectrum).map(|()| spectrum)
+    }
+
+    /// The [backward](Self::backward) transform as a new array in C order.
+    pub fn signal_of<'s, D: Numeric + crate::Element, S: Numeric>(
+        &self,
+        spectrum: impl Into<View<'s, S>>,
+    ) -> Result<ndarray::ArrayD<D>> {
+        let mut signal = crate::memory::zeroed_array(ndarray::IxDyn(self.shape()))?;
+        self.backward(spectrum, &mut signal).map(|()| signal)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use super::chain::Chain;
-use super::kind::{Kind, Norm, Way};
+use super::kind::{Ends, Kind, Norm, Way};
 use super::line::{Form, Job};
 use super::pass::Pass;
 use crate::dtype::DType;
@@ -19,7 +19,7 @@ pub struct FftOptions {
     modes: Option<PerAxis<usize>>,
     norm: Norm,
     is_flipped: bool,
-    is_orthogonal: Option<bool>,
+    ends: Option<Ends>,
 }
 
 fn signed(axis: impl AxisIndex) -> isize {
@@ -59,14 +59,26 @@ impl FftOptions {
         Self { norm, ..self }
     }
 
-    /// Says whether the ends of cosine and sine transforms are weighted to make them orthogonal. By default they are with
-    /// [`Norm::Ortho`] alone.
+    /// Sets how the ends of cosine and sine transforms are weighted. By default they are orthogonal with [`Norm::Ortho`] alone.
     #[must_use]
-    pub fn orthogonalize(self, is_on: bool) -> Self {
-        Self { is_orthogonal: Some(is_on), ..self }
+    #[doc(alias = "orthogonalize")]
+    pub fn ends(self, ends: Ends) -> Self {
+        Self { ends: Some(ends), ..self }
     }
 
     /// Gives the forward transform the positive exponent, and the backward one the negative, as for a Hermitian signal.
+    ///
+    /// ```
+    /// use num_complex::Complex;
+    /// use restride::DType;
+    /// use restride::fft::{FftOptions, FftPlan, Norm};
+    /// // NumPy's `ihfft`.
+    /// let plan = FftPlan::new(&[4], DType::F64, FftOptions::new().flipped().norm(Norm::Forward))?;
+    /// let mut half = [Complex::new(0.0, 0.0); 3];
+    /// plan.forward(&[0.0, 4.0, 0.0, 0.0], &mut half)?;
+    /// assert_eq!(half[1], Complex::new(0.0, 1.0));
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     #[must_use]
     pub fn flipped(self) -> Self {
         Self { is_flipped: true, ..self }
@@ -145,7 +157,7 @@ impl Recipe {
             halved,
             norm: options.norm,
             is_flipped: options.is_flipped,
-            is_orthogonal: options.is_orthogonal.unwrap_or(options.norm == Norm::Ortho),
+            is_orthogonal: options.ends.map_or(options.norm == Norm::Ortho, |ends| ends == Ends::Orthogonal),
         })
     }
 

@@ -24,7 +24,6 @@ fn frequencies(len: usize, spacing: f64, count: usize, mode: impl Fn(usize) -> f
 ///
 /// ```
 /// assert_eq!(restride::fft::fftfreq(4, 0.5)?, [0.0, 0.5, -1.0, -0.5]);
-/// assert_eq!(restride::fft::rfftfreq(4, 0.5)?, [0.0, 0.5, 1.0]);
 /// # Ok::<(), restride::Error>(())
 /// ```
 pub fn fftfreq(len: usize, spacing: f64) -> Result<Vec<f64>> {
@@ -32,6 +31,11 @@ pub fn fftfreq(len: usize, spacing: f64) -> Result<Vec<f64>> {
 }
 
 /// The same as [`fftfreq`] for a halved axis.
+///
+/// ```
+/// assert_eq!(restride::fft::rfftfreq(4, 0.5)?, [0.0, 0.5, 1.0]);
+/// # Ok::<(), restride::Error>(())
+/// ```
 pub fn rfftfreq(len: usize, spacing: f64) -> Result<Vec<f64>> {
     frequencies(len, spacing, len / 2 + 1, |index| index as f64)
 }
@@ -53,6 +57,13 @@ pub fn fftshift<'s, 'd, T: 's + 'd>(
 }
 
 /// The reverse of [`fftshift`].
+///
+/// ```
+/// let mut usual = [0; 5];
+/// restride::fft::ifftshift(&[-2, -1, 0, 1, 2], &mut usual, &[0])?;
+/// assert_eq!(usual, [0, 1, 2, -2, -1]);
+/// # Ok::<(), restride::Error>(())
+/// ```
 pub fn ifftshift<'s, 'd, T: 's + 'd>(
     src: impl Into<View<'s, T>>,
     dst: impl Into<ViewMut<'d, T>>,

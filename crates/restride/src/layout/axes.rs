@@ -6,6 +6,12 @@ use super::{MAX_AXES, Order, PerAxis};
 use crate::error::{Result, Tuple, error};
 
 /// An integer that names an axis. Negative ones count from the end.
+///
+/// ```
+/// use restride::{Order, innermost_axes};
+/// assert_eq!(innermost_axes(3, &[-1], Order::C)?, innermost_axes(3, &[2usize], Order::C)?);
+/// # Ok::<(), restride::Error>(())
+/// ```
 pub trait AxisIndex: Copy + Display + TryInto<isize> + sealed::Sealed {}
 
 impl<T: Copy + Display + TryInto<isize> + sealed::Sealed> AxisIndex for T {}

@@ -40,6 +40,12 @@ const MAX_BUFFERS: usize = 1 << 16;
 pub(crate) type PerAxis<T> = SmallVec<[T; 6]>;
 
 /// Which end of a shape varies fastest in memory.
+///
+/// ```
+/// use restride::{Layout, Order};
+/// assert_eq!(Layout::contiguous(&[2, 3], "f".parse::<Order>()?)?.stride(1), Some(2));
+/// # Ok::<(), restride::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
 #[non_exhaustive]
 pub enum Order {
@@ -71,6 +77,7 @@ impl std::str::FromStr for Order {
 /// use restride::{Layout, Order};
 /// let blocked = Layout::new(&[2, 20, 7], "c, c(block=8), c")?;
 /// assert_eq!((blocked.stride(1), blocked.buffer_len()), (Some(56), 336));
+/// assert_eq!((blocked.shape(), blocked.buffer_count()), (&[2, 20, 7][..], 1));
 /// assert_eq!(blocked.to_string(), "c,c(block=8),c");
 /// assert_eq!(Layout::contiguous(&[3, 5], Order::F)?, Layout::strided(&[3, 5], &[1, 3])?);
 /// # Ok::<(), restride::Error>(())
@@ -161,6 +168,12 @@ impl Layout {
     ///
     /// It is refused where no tags say that, as when two `sep` or two blocked axes change places. A [`View`] takes any
     /// permutation.
+    ///
+    /// ```
+    /// use restride::Layout;
+    /// assert_eq!(Layout::new(&[2, 3], "c,c")?.permuted(&[1, 0])?, Layout::new(&[3, 2], "f,f")?);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub fn permuted(&self, axes: &[impl AxisIndex]) -> Result<Self> {
         let axes = permutation(axes, self.shape())?;
         let mut tags = self.tags.clone();

@@ -74,6 +74,23 @@ impl<'a, T: Element> View<'a, T> {
     }
 }
 
+/// Views of elements whose type is known only at run time.
+///
+/// ```
+/// use restride::{ByteOrder, Conversion, DType, Layout, View};
+/// let (bytes, line, mut out) = ([1, 0, 0, 2], Layout::new(&[2], "c")?, [0f32; 2]);
+/// let views = [
+///     View::from_bytes(&bytes, 2, &line)?,
+///     View::from_byte_buffers([&bytes[..2], &bytes[2..]], 2, &Layout::new(&[2], "sep")?)?,
+///     // SAFETY: both elements lie in `bytes`, which outlives the view.
+///     unsafe { View::from_raw_parts(bytes.as_ptr(), 2, &[2], &[2]) }?,
+/// ];
+/// for view in views {
+///     restride::convert(view.with_dtype(DType::U16, ByteOrder::Big)?, &mut out, Conversion::new())?;
+///     assert_eq!(out, [256.0, 2.0]);
+/// }
+/// # Ok::<(), restride::Error>(())
+/// ```
 impl<'a> View<'a, Untyped> {
     /// Lays `layout` over `data`, taken as elements of `item_size` bytes.
     pub fn from_bytes(data: &'a [u8], item_size: usize, layout: &Layout) -> Result<Self> {
@@ -121,6 +138,16 @@ impl<T> View<'_, T> {
     }
 
     /// Repeats the array to fill `shape` by NumPy's rules, and moves nothing. Leading axes of extent 1 may be dropped.
+    ///
+    /// ```
+    /// use restride::{Layout, View, ViewMut};
+    /// let (mut x, mut y) = ([0; 3], [0; 3]);
+    /// let points = ViewMut::from_buffers([&mut x, &mut y], &Layout::new(&[3, 2], "c,sep")?)?;
+    /// let origin = View::from_buffers([&[4], &[7]], &Layout::new(&[2], "sep")?)?;
+    /// restride::copy(origin.broadcast(&[3, 2])?, points)?;
+    /// assert_eq!((x, y), ([4; 3], [7; 3]));
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub fn broadcast(&self, shape: &[usize]) -> Result<Self> {
         let geometry = self.place.geometry.broadcast(shape, self.place.item_size)?;
         Ok(Self { place: self.place.with_geometry(geometry), borrow: PhantomData })
@@ -165,6 +192,17 @@ impl<'a, T> From<&View<'a, T>> for View<'a, T> {
     }
 }
 
+/// A reference to a view passes for it, so that the view can be used again.
+///
+/// ```
+/// use restride::{Layout, View, ViewMut};
+/// let (mut x, mut y, mut all) = ([0; 2], [0; 2], [0; 4]);
+/// let mut points = ViewMut::from_buffers([&mut x, &mut y], &Layout::new(&[2, 2], "c,sep")?)?;
+/// restride::copy(View::new(&[1, 2, 3, 4], &Layout::new(&[2, 2], "c,c")?)?, &mut points)?;
+/// restride::copy(&points, ViewMut::new(&mut all, &Layout::new(&[2, 2], "c,c")?)?.permuted(&[1, 0])?)?;
+/// assert_eq!((x, y, all), ([1, 3], [2, 4], [1, 3, 2, 4]));
+/// # Ok::<(), restride::Error>(())
+/// ```
 impl<'a, T: Element> ViewMut<'a, T> {
     /// Lays `layout` over the start of `data`. Nothing moves, so this is also how a buffer gets new tags.
     pub fn new(data: &'a mut [T], layout: &Layout) -> Result<Self> {
@@ -184,6 +222,23 @@ impl<'a, T: Element> ViewMut<'a, T> {
     }
 }
 
+/// Views of elements whose type is known only at run time.
+///
+/// ```
+/// use restride::{ByteOrder, Conversion, DType, Layout, ViewMut};
+/// let [mut a, mut b, mut c] = [[0; 4]; 3];
+/// let views = [
+///     ViewMut::from_bytes(&mut a, 2, &Layout::new(&[2], "c")?)?,
+///     ViewMut::from_byte_buffers(b.chunks_mut(2), 2, &Layout::new(&[2], "sep")?)?,
+///     // SAFETY: both elements lie in `c`, which nothing else touches while the view lives.
+///     unsafe { ViewMut::from_raw_parts(c.as_mut_ptr(), 2, &[2], &[2]) }?,
+/// ];
+/// for view in views {
+///     restride::convert(&[256u32, 2], view.with_dtype(DType::U16, ByteOrder::Big)?, Conversion::new())?;
+/// }
+/// assert_eq!([a, b, c], [[1, 0, 0, 2]; 3]);
+/// # Ok::<(), restride::Error>(())
+/// ```
 impl<'a> ViewMut<'a, Untyped> {
     /// Lays `layout` over `data`, taken as elements of `item_size` bytes.
     pub fn from_bytes(data: &'a mut [u8], item_size: usize, layout: &Layout) -> Result<Self> {
@@ -208,7 +263,7 @@ impl<'a> ViewMut<'a, Untyped> {
     ///
     /// # Safety
     /// For `'a`, every element must lie in one allocation, be writable, and be reached through this view alone. The
-    /// elements need not be initialised, unless the view is given to a call that reads them: one that works in place or adds.
+    /// elements need not be initialised, unless they are read: through a [`View`] of it, or by a call that works in place or adds.
     pub unsafe fn from_raw_parts(
         origin: *mut u8,
         item_size: usize,
@@ -239,6 +294,12 @@ impl<T> ViewMut<'_, T> {
     fn checked(place: Place) -> Result<Self> {
         place.geometry.check_no_overlap(place.item_size)?;
         Ok(Self { place, borrow: PhantomData })
+    }
+}
+
+impl<'a, T> From<&'a ViewMut<'_, T>> for View<'a, T> {
+    fn from(view: &'a ViewMut<'_, T>) -> Self {
+        Self { place: view.place.clone(), borrow: PhantomData }
     }
 }
 

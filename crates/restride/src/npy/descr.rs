@@ -165,3 +165,12 @@ fn other_type(bare: &str) -> Option<(String, usize)> {
     };
     Some((code, size))
 }
+
+/// Reads one of NumPy's spellings of a type. Gives the [`DType`], if it is one in this machine's byte order, and the size.
+pub fn parse_dtype(spelling: &str) -> Result<(Option<DType>, usize)> {
+    let descr = Descr::from_spelling(spelling)?;
+    let is_it = |dtype: &DType| Descr::from_spelling(&dtype.to_string()).is_ok_and(|own| own.literal == descr.literal);
+    // A bfloat16 has the code of any two bytes.
+    let dtype = DType::all().find(is_it).filter(|&dtype| dtype != DType::BF16 || spelling.parse() == Ok(dtype));
+    Ok((dtype, descr.item_size))
+}

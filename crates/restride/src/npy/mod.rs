@@ -1,7 +1,7 @@
 //! Arrays in files: NumPy's `.npy` format, versions 1 to 3, and raw bytes.
 
 mod boxes;
-mod descr;
+pub(crate) mod descr;
 mod header;
 mod hints;
 mod literal;
@@ -20,7 +20,7 @@ pub use rewrite::WriteOptions;
 
 use crate::copy::problem::check_shapes;
 use crate::dtype::DType;
-use crate::error::{Error, Result, Tuple, error};
+use crate::error::{Error, ErrorKind, Result, Tuple, error};
 use crate::layout::{AxisIndex, Geometry, Layout, Order, permutation};
 use descr::Descr;
 use header::Header;
@@ -150,6 +150,21 @@ impl ArrayFile {
     /// are zeros.
     ///
     /// `path` is replaced as by [`Self::write_permuted`]. It may not be named `.npy`, or be this file if that is one.
+    ///
+    /// ```
+    /// use restride::npy::{ArrayFile, WriteOptions};
+    /// use restride::{DType, Layout};
+    /// let folder = tempfile::tempdir()?;
+    /// let path = folder.path().join("pixels.raw");
+    /// std::fs::write(&path, [1, 2, 3, 4, 5, 6])?;
+    ///
+    /// let file = ArrayFile::open_raw(&path, &Layout::new(&[2, 3], "c,c")?, "u1")?;
+    /// assert_eq!((file.dtype(), file.item_size(), file.layout().stride(0)), (Some(DType::U8), 1, Some(3)));
+    /// println!("padding pixels of {}", file.describe_dtype());
+    /// file.write_packed(&path, &Layout::new(&[2, 3], "c,vec")?, WriteOptions::new())?;
+    /// assert_eq!(std::fs::read(&path)?, [1, 2, 3, 0, 4, 5, 6, 0]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn write_packed(&self, path: impl AsRef<Path>, layout: &Layout, options: WriteOptions<'_>) -> Result<()> {
         let path = path.as_ref();
         if self.writes_npy_to(path, false).map_err(|refusal| refusal.about(path.display()))? {
@@ -205,21 +220,6 @@ impl ArrayFile {
     }
 }
 
-/// Reads one of NumPy's spellings of a type. Gives the [`DType`], if it is one in this machine's byte order, and the size.
-///
-/// ```
-/// use restride::{DType, npy::parse_dtype};
-/// assert_eq!((parse_dtype("d")?, parse_dtype("U3")?), ((Some(DType::F64), 8), (None, 12)));
-/// # Ok::<(), restride::Error>(())
-/// ```
-pub fn parse_dtype(spelling: &str) -> Result<(Option<DType>, usize)> {
-    let descr = Descr::from_spelling(spelling)?;
-    let is_it = |dtype: &DType| Descr::from_spelling(&dtype.to_string()).is_ok_and(|own| own.literal == descr.literal);
-    // A bfloat16 has the code of any two bytes.
-    let dtype = DType::all().find(is_it).filter(|&dtype| dtype != DType::BF16 || spelling.parse() == Ok(dtype));
-    Ok((dtype, descr.item_size))
-}
-
 fn read_opening(path: &Path) -> io::Result<(File, Vec<u8>, u64)> {
     // Opening a pipe could wait for ever.
     if !path.metadata()?.is_file() {
@@ -237,5 +237,6 @@ fn data_len(layout: &Layout, item_size: usize) -> Result<u64> {
 }
 
 fn io_error(verb: &str, path: &Path, cause: io::Error) -> Error {
-    error!(Io, "cannot {verb} {}: {cause}", path.display())
+    let kind = if cause.kind() == io::ErrorKind::NotFound { ErrorKind::NotFound } else { ErrorKind::Io };
+    Error::new(kind, format_args!("cannot {verb} {}: {cause}", path.display()))
 }

@@ -24,6 +24,21 @@ const LEAST_MEMORY: usize = 1 << 20;
 const MOST_DEFAULT_MEMORY: u64 = 1 << 30;
 
 /// How a file is written.
+///
+/// ```
+/// use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+/// use restride::npy::{ArrayFile, WriteOptions};
+/// use restride::{Layout, Order};
+/// let (folder, written) = (tempfile::tempdir()?, AtomicU64::new(0));
+/// let path = folder.path().join("matrix.raw");
+/// std::fs::write(&path, [0; 24])?;
+///
+/// let report = |done, _total| written.store(done, Relaxed);
+/// let options = WriteOptions::new().memory(64 << 20).progress(&report);
+/// ArrayFile::open_raw(&path, &Layout::new(&[2, 3], "c,c")?, "f4")?.write_permuted(&path, &[1, 0], Order::C, options)?;
+/// assert_eq!(written.into_inner(), 24);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Default)]
 pub struct WriteOptions<'a> {
     memory: Option<usize>,
@@ -66,6 +81,9 @@ fn default_memory() -> usize {
     system.refresh_memory();
     // A container's cached files count as used, so its limit is the better guide.
     let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+    // Login nodes of clusters often cap a process's address space.
+    #[cfg(target_os = "linux")]
+    let limit = limit.min(rustix::process::getrlimit(rustix::process::Resource::As).current.unwrap_or(u64::MAX));
     (system.available_memory().min(limit) / 4).min(MOST_DEFAULT_MEMORY) as usize
 }
 

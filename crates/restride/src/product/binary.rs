@@ -36,6 +36,15 @@ pub struct Product {
 }
 
 /// Which operand of a [`Product`] is conjugated. Real numbers stay as they are.
+///
+/// ```
+/// use num_complex::Complex;
+/// use restride::product::{Conjugate, Product};
+/// let (i, mut out) = ([Complex::new(0.0, 1.0)], [Complex::new(0.0, 0.0)]);
+/// Product::kron().conjugate(Conjugate::First).run(&i, &i, &mut out)?;
+/// assert_eq!(out[0].re, 1.0);
+/// # Ok::<(), restride::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[allow(missing_docs)]
@@ -131,6 +140,19 @@ impl Product {
     }
 
     /// The shape of the result, for operands of the given shapes.
+    ///
+    /// ```
+    /// use restride::product::{Conjugate, Product};
+    /// use restride::{Casting, DType};
+    /// let shape = |product: Product| product.result_shape(&[3, 4], &[3, 4]);
+    /// assert_eq!((shape(Product::vdot())?, shape(Product::vecdot())?), (vec![], vec![3]));
+    /// assert_eq!((shape(Product::inner())?, shape(Product::tensordot(&[0], &[0]))?), (vec![3, 3], vec![4, 4]));
+    /// assert_eq!(shape(Product::cross().axes(&[0], &[0], &[1]))?, [4, 3]);
+    ///
+    /// let adjoint = Product::matmul().conjugate(Conjugate::First).casting(Casting::Safe);
+    /// assert_eq!(adjoint.result_dtype(DType::Complex64, DType::F64), DType::Complex128);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub fn result_shape(&self, a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
         Ok(self.pairing(None, a, b)?.shape.into_vec())
     }

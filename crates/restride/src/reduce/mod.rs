@@ -71,6 +71,14 @@ pub fn reduce_bytes(payload: &[u8], ranks: usize, count: usize, dtype: DType, op
 }
 
 /// The same as [`reduce_bytes`], into `out`, which holds exactly `count` elements.
+///
+/// ```
+/// use restride::{DType, Op};
+/// let mut out = [0; 2];
+/// restride::reduce_bytes_into(&[1, 9, 5, 2], 2, 2, &mut out, DType::U8, Op::Min)?;
+/// assert_eq!(out, [1, 2]);
+/// # Ok::<(), restride::Error>(())
+/// ```
 pub fn reduce_bytes_into(
     payload: &[u8],
     ranks: usize,

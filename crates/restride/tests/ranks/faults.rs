@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Mutex;
 
-use restride::ErrorKind::{Io, Ranks, Type, Value};
+use restride::ErrorKind::{NotFound, Ranks, Type, Value};
 use restride::dist::{self, Comm, Distribution, GridOptions, PencilOrder, Pencils};
 use restride::{Error, Layout, Op, Result, View};
 
@@ -28,11 +28,11 @@ pub fn refusals(comm: &Comm, folder: &Path) -> Result<()> {
     let p = Pencils::new(comm, [4, 5, 6], None, PencilOrder::Contiguous)?;
     let (mut u, mut v) = (p.x().zeros::<u8>(&[])?, p.y().zeros(&[])?);
     assert_refused(p.z_to_y(&u, &mut v), Value, &["must be in the Z pencil", "is in the X pencil"]);
-    assert_refused(u.save(folder.join("missing/u.npy")), Io, &["rank 0", "missing"]);
+    assert_refused(u.save(folder.join("missing/u.npy")), NotFound, &["rank 0", "missing"]);
     u.local_mut().fill(2);
     u.save(folder.join("bytes.npy"))?;
     assert_refused(p.x().load::<bool>(folder.join("bytes.npy")), Type, &["uint8", "bool"]);
-    assert_refused(p.x().load::<u8>(folder.join("none.npy")), Io, &["none.npy"]);
+    assert_refused(p.x().load::<u8>(folder.join("none.npy")), NotFound, &["none.npy"]);
 
     if size > 1 {
         let mut longer = vec![7.0; if is_last { 5120 } else { 2560 }];

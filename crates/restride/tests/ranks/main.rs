@@ -10,7 +10,7 @@ mod mpirun;
 use std::path::Path;
 
 use restride::dist::Comm;
-use restride::dist::unstable::{Settings, run_with};
+use restride::unstable::{Settings, run_with};
 use restride::{ErrorKind, Result};
 
 const RANK_COUNTS: [usize; 6] = [1, 2, 3, 4, 7, 8];

@@ -16,6 +16,16 @@ use crate::error::{Result, error};
 ///
 /// The product is taken in the type that holds both element types and the kind of the scale, and in at least single
 /// precision. Integers wrap. A real scale multiplies both parts of a complex number.
+///
+/// ```
+/// use num_complex::Complex;
+/// use restride::{Casting, Conversion, Scale};
+/// let mut out = [Complex::new(0f32, 0.0)];
+/// let conversion = Conversion::new().casting(Casting::SameKind).conjugate().scale(Scale::Real(2.0));
+/// restride::convert(&[Complex::new(1f64, 3.0)], &mut out, conversion)?;
+/// assert_eq!(out, [Complex::new(2.0, -6.0)]);
+/// # Ok::<(), restride::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Default)]
 pub struct Conversion {
     casting: Casting,
@@ -24,6 +34,10 @@ pub struct Conversion {
 }
 
 /// A number to multiply by. Only its kind, not its Rust type, has a say in the precision of the product.
+///
+/// ```
+/// assert_eq!(restride::Scale::from(0.5f32), restride::Scale::Real(0.5));
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs)]

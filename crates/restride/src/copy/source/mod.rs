@@ -20,6 +20,10 @@ use crate::layout::Layout;
 use kernel::Kernel;
 
 /// The language of a generated kernel.
+///
+/// ```
+/// assert_eq!("OpenCL".parse(), Ok(restride::Target::OpenCl));
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Target {
@@ -45,6 +49,14 @@ impl FromStr for Target {
 }
 
 /// When a generated kernel learns the array's shape.
+///
+/// ```
+/// use restride::{CopyPlan, Extents, Layout, Target};
+/// let plan = CopyPlan::new::<f32>(&Layout::new(&[9, 9], "c,c")?, &Layout::new(&[9, 9], "f,f")?)?;
+/// assert!(plan.source(Target::C, "turn", Extents::Dynamic)?.contains("ptrdiff_t n0"));
+/// assert!(!plan.source(Target::C, "turn", Extents::Fixed)?.contains("ptrdiff_t n0"));
+/// # Ok::<(), restride::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
 #[non_exhaustive]
 pub enum Extents {

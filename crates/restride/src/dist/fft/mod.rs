@@ -137,6 +137,27 @@ impl Fft {
     ///
     /// `lengths` has the domain's length for each, or one for all; the default is 2π, which gives whole numbers. Those of a
     /// cosine or sine axis are its indices.
+    ///
+    /// ```
+    /// use num_complex::Complex;
+    /// use restride::dist::{Distribution, Fft, GridOptions};
+    /// use restride::{DType, fft::FftOptions};
+    /// restride::dist::run(2, |comm| {
+    ///     let fft = Fft::new(&Distribution::new(&comm, &[4, 4], GridOptions::new())?, DType::F64, FftOptions::new())?;
+    ///     assert_eq!((fft.axes(), fft.spectrum_dtype()), (vec![0, 1], DType::Complex128));
+    ///     assert_eq!(fft.wavenumbers(None)?[0], [0.0, 1.0, -2.0, -1.0]);
+    ///     assert_eq!(fft.weights(), Some((1, [vec![1.0, 2.0], vec![1.0]][comm.rank()].clone())));
+    ///
+    ///     let (mut u, mut spectrum) = (fft.input().zeros::<f64>(&[])?, fft.output().zeros::<Complex<f64>>(&[])?);
+    ///     u.as_slice_mut().unwrap().fill(1.0);
+    ///     fft.forward_overwriting(&mut u, &mut spectrum)?;
+    ///     fft.backward(&spectrum, &mut u)?;
+    ///     fft.backward_overwriting(&mut spectrum, &mut u)?;
+    ///     assert_eq!(u.sum::<f64>()?, 16.0);
+    ///     Ok::<(), restride::Error>(())
+    /// })?;
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub fn wavenumbers(&self, lengths: Option<&[f64]>) -> Result<Vec<Vec<f64>>> {
         let (lengths, axes) = (lengths.unwrap_or(&[TAU]), &self.recipe.axes);
         if ![1, axes.len()].contains(&lengths.len())

@@ -100,6 +100,13 @@ impl Tags {
     }
 
     /// Gives the stride of each axis, for `stride:auto`. Those of other axes are not used, and may be `None`.
+    ///
+    /// ```
+    /// use restride::{Layout, Tags};
+    /// let tags = Tags::list(["stride:auto", "c"]).strides([Some(8), None]);
+    /// assert_eq!(Layout::new(&[3, 5], tags)?, Layout::strided(&[3, 5], &[8, 1])?);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     #[must_use]
     pub fn strides(self, strides: impl IntoIterator<Item = impl Into<Option<isize>>>) -> Self {
         Self { strides: Some(strides.into_iter().map(Into::into).collect()), ..self }

@@ -29,6 +29,16 @@ type Question = (Box<str>, Vec<PerAxis<usize>>);
 thread_local!(static CONTRACTIONS: Cell<Recent<Question, Arc<Contraction>>> = Cell::default());
 
 /// What becomes of the old contents of an output.
+///
+/// ```
+/// use restride::product::{Accumulate, EinsumPlan};
+/// let (plan, mut out) = (EinsumPlan::new("i,i->i", [[2], [2]], restride::DType::I32)?, [7, 7]);
+/// for (accumulate, wanted) in [(Accumulate::Replace, [3, 8]), (Accumulate::Add, [6, 16])] {
+///     plan.run(&[(&[1, 2]).into(), (&[3, 4]).into()], &mut out, accumulate)?;
+///     assert_eq!(out, wanted);
+/// }
+/// # Ok::<(), restride::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
 #[non_exhaustive]
 pub enum Accumulate {
@@ -106,6 +116,16 @@ impl EinsumPlan {
 
     /// A layout without gaps for the result, whose axes keep the order that they have in the operands' memory, and C order
     /// where those do not agree. It is NumPy's order `"K"`.
+    ///
+    /// ```
+    /// use restride::product::EinsumPlan;
+    /// use restride::{Casting, DType, Layout, View};
+    /// let columns = Layout::new(&[2, 3], "f,f")?;
+    /// let plan = EinsumPlan::new("ij->ij", [[2, 3]], DType::F32)?.casting(Casting::SameKind);
+    /// assert_eq!(plan.result_shape(), [2, 3]);
+    /// assert_eq!(plan.result_layout(&[View::new(&[0f64; 6], &columns)?])?, columns);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub fn result_layout<T: Numeric>(&self, operands: &[View<'_, T>]) -> Result<Layout> {
         let (tensors, result) = (self.tensors(operands)?, &self.contraction.network.result);
         let all = tensors.iter().fold(0, |all, tensor| all | tensor.labels);

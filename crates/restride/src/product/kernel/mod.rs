@@ -18,7 +18,7 @@ use std::marker::PhantomData;
 
 pub(super) use library::{LIBRARY_DEPTH, LIBRARY_SIDE};
 use number::{Lanes, Number, Truth};
-pub(super) use tiles::{group_size, STRIP_BYTES};
+pub(super) use tiles::{STRIP_BYTES, group_size};
 
 use crate::dtype::DType;
 use crate::isa::{AnyIsa, Isa, Vector, with_isa};

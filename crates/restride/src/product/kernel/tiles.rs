@@ -69,7 +69,8 @@ pub(in crate::product) fn group_size(sizes: Sizes, [rows, columns, depth]: [usiz
 /// As for [`Kernels::run`](super::Kernels::run). The table is for these sizes.
 pub(super) unsafe fn run<I: Isa>(isa: I, sizes: Sizes, table: &Table<I>, block: &Block) {
     let Block { columns, rows, repeats, depth, .. } = *block;
-    let (tiling, group) = (Tiling::new(isa, sizes, table, block), group_size(sizes, [rows.extent, columns.extent, depth.extent]));
+    let (tiling, group) =
+        (Tiling::new(isa, sizes, table, block), group_size(sizes, [rows.extent, columns.extent, depth.extent]));
     // SAFETY: the caller's promise.
     unsafe { if group > 1 && repeats.extent > 1 { tiling.run_groups(group) } else { tiling.run_strips() } }
 }

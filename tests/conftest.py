@@ -1,5 +1,8 @@
 import json
+import os
 import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -12,6 +15,14 @@ def build(*target):
     command = ["cargo", "build", "--quiet", *target, "--features=cuda,mpi,opencl", "--message-format=json"]
     messages = map(json.loads, subprocess.check_output(command, cwd=ROOT).splitlines())
     return next(message["executable"] for message in messages if message.get("executable"))
+
+
+def python(source, **variables):
+    """What a program prints. It starts with no thread count, and can import the tests' modules."""
+    environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    command = [sys.executable, "-W", "ignore", "-c", textwrap.dedent(source)]
+    done = subprocess.check_output(command, env=environment | variables, cwd=ROOT / "tests", text=True, timeout=200)
+    return done.strip()
 
 
 def mpirun(ranks, *command, transport="vader", succeeds=True):

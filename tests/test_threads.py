@@ -1,19 +1,10 @@
-import os
-import subprocess
-import sys
-import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import restride as rs
 from arrays import assert_same, random_array
-
-
-def python(source, **variables):
-    environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
-    command = [sys.executable, "-W", "ignore", "-c", textwrap.dedent(source)]
-    return subprocess.check_output(command, env=environment | variables, text=True, timeout=120).strip()
+from conftest import python
 
 
 @pytest.fixture(autouse=True)

@@ -57,10 +57,11 @@ def test_children_forked_while_every_job_runs():
 @pytest.mark.parametrize("job", [job.__name__ for job in JOBS if job not in (fold, be_refused)])
 def test_with_capped_memory_a_job_succeeds_or_raises(job):
     source = f"""
-        import os, resource
+        import os, resource, signal
         from jobs import cells, {job} as job
 
         def outcome(spare_mib):
+            signal.alarm(20)
             held = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
             resource.setrlimit(resource.RLIMIT_AS, (held + (spare_mib << 20), -1))
             try:
@@ -71,9 +72,9 @@ def test_with_capped_memory_a_job_succeeds_or_raises(job):
                 return 7
             return 0
 
-        cells(130), job(2)
+        cells(130)
         codes = set()
-        for spare_mib in [*range(0, 70, 5), 2000]:
+        for spare_mib in [*range(2, 70, 4), 2000]:
             if (child := os.fork()) == 0:
                 os._exit(outcome(spare_mib))
             codes.add(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))

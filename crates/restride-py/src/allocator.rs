@@ -1,69 +1,67 @@
 //! Keeps the interpreter alive when a cap on its address space is reached.
 //!
-//! An array that finds no memory raises `MemoryError`, but Rust aborts if a plan's few bytes find none. So some address
-//! space is held in reserve, and given up for them. It is never touched, so it takes no memory.
+//! An array that finds no memory raises `MemoryError`, but Rust aborts if a plan's few bytes find none. Those then come from
+//! a reserve, which takes no memory until it is touched.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::ptr::null_mut;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::ptr::{NonNull, null_mut};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Room for the plans and the scratch of a few threads.
-const RESERVED: Layout = Layout::new::<[u8; 8 << 20]>();
+use linked_list_allocator::Heap;
+
+/// Room for the plans and the scratch of several threads.
+const RESERVED_BYTES: usize = 16 << 20;
 /// Anything larger is an array, whose failure is reported.
-const MOST_RESCUED_BYTES: usize = 1 << 20;
+const MOST_RESCUED_BYTES: usize = 1 << 19;
 
-static RESERVE: AtomicPtr<u8> = AtomicPtr::new(null_mut());
+static mut RESERVE: [u8; RESERVED_BYTES] = [0; RESERVED_BYTES];
 
 struct WithReserve;
 
 #[global_allocator]
 static ALLOCATOR: WithReserve = WithReserve;
 
-/// Takes the reserve, if there is none and there is room for it.
-pub fn restock() {
-    if RESERVE.load(Ordering::Relaxed).is_null() {
-        // SAFETY: the layout is not empty.
-        replace_reserve(unsafe { System.alloc(RESERVED) });
+#[cold]
+fn reserve() -> MutexGuard<'static, Heap> {
+    static HEAP: Mutex<Heap> = Mutex::new(Heap::empty());
+    let mut heap = HEAP.lock().unwrap_or_else(PoisonError::into_inner);
+    if heap.bottom().is_null() {
+        // SAFETY: this happens once, and nothing else touches the reserve.
+        unsafe { heap.init((&raw mut RESERVE).cast(), RESERVED_BYTES) }
     }
+    heap
 }
 
-fn replace_reserve(new: *mut u8) {
-    let old = RESERVE.swap(new, Ordering::AcqRel);
-    if !old.is_null() {
-        // SAFETY: `restock` allocated it so, and the swap gave it to this thread alone.
-        unsafe { System.dealloc(old, RESERVED) }
-    }
+#[cold]
+fn rescue(layout: Layout) -> *mut u8 {
+    let found = (layout.size() <= MOST_RESCUED_BYTES).then(|| reserve().allocate_first_fit(layout).ok());
+    found.flatten().map_or(null_mut(), NonNull::as_ptr)
 }
 
-#[inline]
-fn rescued(bytes: usize, allocate: impl Fn() -> *mut u8) -> *mut u8 {
-    let start = allocate();
-    if !start.is_null() || bytes > MOST_RESCUED_BYTES {
-        return start;
-    }
-    replace_reserve(null_mut());
-    allocate()
-}
-
-// SAFETY: everything is passed on to the system's allocator, and a request that failed there changed nothing.
+// SAFETY: both allocators keep the contract, and a block's address tells which of them it goes back to.
 unsafe impl GlobalAlloc for WithReserve {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
-        rescued(layout.size(), || unsafe { System.alloc(layout) })
+        let start = unsafe { System.alloc(layout) };
+        if start.is_null() { rescue(layout) } else { start }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise.
-        rescued(layout.size(), || unsafe { System.alloc_zeroed(layout) })
-    }
-
-    unsafe fn realloc(&self, start: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
-        // SAFETY: the caller's promise.
-        rescued(bytes, || unsafe { System.realloc(start, layout, bytes) })
+        // SAFETY: the caller's promise, and only a block that was found is cleared.
+        unsafe {
+            let start = NonNull::new(System.alloc_zeroed(layout));
+            let cleared = || NonNull::new(rescue(layout)).inspect(|start| start.write_bytes(0, layout.size()));
+            start.or_else(cleared).map_or(null_mut(), NonNull::as_ptr)
+        }
     }
 
     unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
         // SAFETY: the caller's promise.
-        unsafe { System.dealloc(start, layout) }
+        unsafe {
+            match start.addr().wrapping_sub((&raw const RESERVE).addr()) < RESERVED_BYTES {
+                true => reserve().deallocate(NonNull::new_unchecked(start), layout),
+                false => System.dealloc(start, layout),
+            }
+        }
     }
 }

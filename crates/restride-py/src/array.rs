@@ -24,7 +24,6 @@ pub struct Array<'py> {
 
 impl<'py> Array<'py> {
     pub fn new(object: Bound<'py, PyUntypedArray>) -> PyResult<Self> {
-        crate::allocator::restock();
         let dtype = object.dtype();
         if dtype.has_object() {
             return Err(PyTypeError::new_err(format!(

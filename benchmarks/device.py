@@ -15,7 +15,8 @@ import numpy as np
 import torch
 
 import restride
-from report import Case, Times, add_arguments, run_cases, slices_of
+from cases import Case
+from report import Times, add_arguments, run_cases, slices_of
 
 CALLS_PER_TIMING = 10
 

@@ -9,7 +9,8 @@ import numpy as np
 import pyfftw
 
 import restride as rs
-from report import Case, Times, add_arguments, run_cases
+from cases import Case
+from report import Times, add_arguments, run_cases
 from timing import Call, seconds_per_call
 
 PEERS = ["ducc0", "FFTW"]

@@ -2,20 +2,19 @@
 
     python benchmarks/files.py FOLDER [--shape 32768,32768] [--axes 1,0] [--memory 256M] [--threads N]
 
-The folder needs room for two float32 files of that shape. `docs/benchmarks.md` gives the method.
+The command must be installed. The folder needs room for two float32 files of that shape.
+`docs/benchmarks.md` gives the method.
 """
 
 import argparse
+import json
 import math
 import os
-import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-
-from report import ROOT
 
 PIECE = 1 << 20
 
@@ -62,14 +61,14 @@ def main() -> None:
     parser.add_argument("--threads", default="2")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--replace", action="store_true", help="write over a file, which restride then flushes")
+    parser.add_argument("--json", type=Path, help="also write the best times, in seconds, to this file")
     arguments = parser.parse_args()
     axes = arguments.axes or tuple(reversed(range(len(arguments.shape))))
-    subprocess.run(["cargo", "build", "--quiet", "--release", "-p", "restride-cli"], cwd=ROOT, check=True)
     with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
         src, dst = Path(folder, "in.npy"), Path(folder, "out.npy")
         write_input(src, arguments.shape)
         options = ["--axes", str(axes), "--memory", arguments.memory, "--threads", arguments.threads]
-        permute = [str(ROOT / "target/release/restride"), "permute", str(src), str(dst), *options]
+        permute = ["restride", "permute", str(src), str(dst), *options]
         commands = [["cp", str(src), str(dst)], permute]
         runs = [[run(command, dst, arguments.replace) for command in commands] for _ in range(arguments.repeats)]
         check_output(dst, arguments.shape, axes)
@@ -77,6 +76,8 @@ def main() -> None:
     print("cp:      ", *(f"{seconds:.2f}" for seconds in copies), "seconds")
     print("restride:", *(f"{seconds:.2f}" for seconds in permutes), "seconds")
     print(f"{permutes[0] / copies[0]:.2f} times as long; peak {max(pair[1][1] for pair in runs) / 1024:.0f} MiB")
+    if arguments.json:
+        arguments.json.write_text(json.dumps({"cases": [{"seconds": {"copy": copies[0], "restride": permutes[0]}}]}))
 
 
 if __name__ == "__main__":

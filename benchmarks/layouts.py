@@ -15,7 +15,8 @@ import ml_dtypes  # noqa: F401  (it teaches NumPy the name bfloat16)
 import numpy as np
 
 import restride
-from report import Case, Times, add_arguments, run_cases
+from cases import Case
+from report import Times, add_arguments, run_cases
 from timing import Array, Call, best_times, build_peers, plain_copies
 
 CHECKED = 100_000

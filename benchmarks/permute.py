@@ -1,6 +1,6 @@
 """Times `restride.permute` beside a plain copy and its peers, on the same NumPy arrays, and checks every answer.
 
-    python benchmarks/permute.py large|awkward|cached|tiny|CASES.json [--threads N] [--peers numpy,ducc0,...]
+    python benchmarks/permute.py large|awkward|cached|tiny|sweep|CASES.json [--threads N] [--peers numpy,ducc0,...]
 
 It builds the compiled peers with Cargo. `docs/benchmarks.md` gives the method.
 """
@@ -11,7 +11,8 @@ import ctypes
 import numpy as np
 
 import restride
-from report import Case, Times, add_arguments, run_cases, slices_of
+from cases import Case
+from report import Times, add_arguments, run_cases, slices_of
 from timing import Array, Call, best_times, build_peers, job_for, plain_copies
 
 PEERS = ["numpy", "ducc0", "strided-perm", "hptt"]
@@ -23,7 +24,7 @@ def random_source(case: Case) -> tuple[Array, Array]:
     within, corner, steps = slices_of(case)
     whole = np.empty(within, dtype)
     octets = whole.reshape(-1).view(np.uint8)
-    octets[:] = np.frombuffer(np.random.default_rng(0).bytes(octets.size), np.uint8)
+    octets[:] = np.random.PCG64(0).random_raw(octets.size // 8 + 1).view(np.uint8)[: octets.size]
     if dtype.kind in "fc":
         # HPTT multiplies by one, which is slow on subnormal numbers and may change NaNs.
         top = octets[whole.real.itemsize - 1 :: whole.real.itemsize]
@@ -39,7 +40,7 @@ def peer_calls(peers: list[str], library: ctypes.CDLL, a: Array, axes: list[int]
     calls: dict[str, Call] = {}
     if "numpy" in peers:
         calls["numpy"] = lambda: np.copyto(out, a.transpose(axes))
-    if "ducc0" in peers and a.itemsize >= 4:
+    if "ducc0" in peers and a.itemsize >= 4 and a.dtype.kind != "V":
         import ducc0
 
         calls["ducc0"] = lambda: ducc0.misc.transpose(turned, out, threads)

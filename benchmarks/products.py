@@ -10,7 +10,8 @@ import pytblis
 from threadpoolctl import threadpool_limits
 
 import restride as rs
-from report import Case, Times, add_arguments, run_cases
+from cases import Case
+from report import Times, add_arguments, run_cases
 from timing import Array, Call, seconds_per_call
 
 PEERS = ["NumPy", "TBLIS"]

@@ -3,11 +3,13 @@
 import argparse
 import ctypes
 import importlib
+import json
 import math
 import os
 import time
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -144,6 +146,8 @@ def measure(comm: dist.Comm, options: argparse.Namespace, library: ctypes.CDLL) 
         results.append(best)
         say(f"{name}:", ", ".join(f"{contender} {seconds * 1e3:.4g}" for contender, seconds in best.items()))
     say("\n".join(summary(results, sorted({name for best in results for name in best} - {"copy"}))))
+    if options.json and comm.rank == 0:
+        options.json.write_text(json.dumps({"cases": [{"seconds": best} for best in results]}))
 
 
 # The contests, with their usual shape and type.
@@ -164,6 +168,7 @@ def main() -> None:
     parser.add_argument("--natural", action="store_true", help="store every pencil as ZYX")
     parser.add_argument("--peers", default="", help="jaxdecomp, or with --mpi, mpi4py-fft and open-mpi")
     parser.add_argument("--repeats", type=int, default=7)
+    parser.add_argument("--json", type=Path, help="also write every time, in seconds, to this file")
     options = parser.parse_args()
     options.contests, shape, dtype = WORK[options.work]
     options.shape, options.dtype, library = options.shape or shape, options.dtype or dtype, build_peers([])

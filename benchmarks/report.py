@@ -1,22 +1,20 @@
-"""What the benchmarks share: their cases, and their tables."""
+"""What the benchmarks share: their arguments, and their tables."""
 
 import argparse
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import geometric_mean
-from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
-SUITES = [ROOT / "crates/restride-cli/src/bench/suites", ROOT / "benchmarks/suites"]
+from cases import Case, load
 
-Case = dict[str, Any]
 # The best seconds of each contender, "copy" and "restride" among them.
 Times = dict[str, float]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("cases", help="the name of a built-in suite, or a file of cases")
+    parser.add_argument("cases", help="the name of a built-in suite, sweep, or a file of cases")
+    parser.add_argument("--seed", type=int, help="draw other extents for its cases")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--json", type=Path, help="also write every time, in seconds, to this file")
 
@@ -29,8 +27,7 @@ def slices_of(case: Case) -> tuple[list[int], tuple[slice, ...], tuple[slice, ..
 
 
 def run_cases(arguments: argparse.Namespace, setting: str, names: list[str], measure: Callable[[Case], Times]) -> None:
-    suites = (folder / f"{arguments.cases}.json" for folder in SUITES)
-    cases = json.loads(next(filter(Path.exists, suites), Path(arguments.cases)).read_bytes())["cases"]
+    cases = load(arguments.cases, arguments.seed)
     print(f"microseconds; {setting}\n" + "".join(f"{name:>13}" for name in ["copy", *names]) + "  of a copy")
     results = []
     for case in cases:

@@ -12,7 +12,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 import restride
-from report import ROOT, Times
+from cases import ROOT
+from report import Times
 
 # Small cases are repeated until about this many bytes have moved, so that the clock can time them.
 BYTES_PER_TIMING = 16 << 20
@@ -70,5 +71,8 @@ def best_times(copies: list[Call], calls: dict[str, Call], repeats: int, size: i
     best = dict.fromkeys(["copy", *calls], math.inf)
     for _ in range(repeats):
         for name, call in [*(("copy", copy) for copy in copies), *calls.items()]:
+            if count > 1:
+                # The streaming copy has just taken the destination out of the cache.
+                call()
             best[name] = min(best[name], seconds_per_call(call, count))
     return best

@@ -8,7 +8,9 @@ install_mpi
 
 cargo fmt --all --check
 cargo clippy --locked --workspace --all-targets --features restride-bench/strided-perm,restride-cli/cuda,restride-cli/mpi,restride-cli/opencl -- -D warnings
-cargo clippy --locked -p restride --no-default-features -- -D warnings
+for feature in '' ndarray fft product mpi cuda opencl; do
+    cargo clippy --locked -p restride --no-default-features --features "$feature" -- -D warnings
+done
 cargo clippy --locked -p restride-cli -- -D warnings
 RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps -p restride --features cuda,mpi,opencl
 python scripts/check_examples.py

@@ -264,6 +264,10 @@ def test_the_command(cli, binary):
     cli("fft", "whole.npy", "no.npy", "--real", refusal="takes real elements")
     cli("fft", "whole.npy", "no.npy", "--real", "--inverse", "--length", 5, refusal="3 points in its spectrum, not 9")
     cli("fft", "in.npy", "no.npy", "--axes", "0,0", refusal="repeated")
+    with open("whole.npy", "ab") as file:
+        np.save(file, [1])
+    cli("fft", "whole.npy", "whole.npy", refusal="bytes that follow its array")
+    cli("fft", "in.npy", "no.zip", refusal="not .zip")
     cli("fft", "in.npy", "no.raw", refusal="written as .npy")
     cli("fft", "in.raw", "no.npy", "--shape", "378", "--dtype", "S2", refusal="cannot be transformed")
     for dtype, ranks in ("f4", 1), ("c16", 3):

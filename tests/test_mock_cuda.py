@@ -27,4 +27,4 @@ def test_python(environment):
 
 def test_the_benchmark_checks_its_answer_on_a_device(cli, environment):
     report = cli("bench", "permute", "--device", "cuda:1", "--shape", "30,41,5", "--json", env=environment)
-    assert json.loads(report)["setting"].startswith("device: cuda:1")
+    assert json.loads(report)["device"] == "cuda:1"

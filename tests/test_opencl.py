@@ -61,4 +61,4 @@ with pytest.raises(RuntimeError, match="cannot open opencl:0: no OpenCL driver")
 
 def test_the_benchmark_checks_its_answer(cli):
     report = cli("bench", "permute", "--device", "opencl:0", "--shape", "30,41,5", "--repeats", "1", "--json")
-    assert json.loads(report)["setting"].startswith("device: opencl:0")
+    assert json.loads(report)["device"] == "opencl:0"

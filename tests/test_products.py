@@ -185,3 +185,7 @@ M, LONG = np.ones((2, 3)), np.broadcast_to(1.0, 1 << 27)
 def test_refusals(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_complex_sum_into_a_real_out_ignores_infinite_imaginary_parts():
+    assert rs.einsum("i->", [complex(1, np.inf), 2], out=np.zeros(()), casting="unsafe") == 3

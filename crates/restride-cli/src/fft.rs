@@ -58,14 +58,12 @@ pub struct Transform {
 
 impl Transform {
     pub fn run(self) -> Result<()> {
-        let extension = self.output.extension().unwrap_or_default().to_ascii_lowercase();
-        let is_other = ["raw", "bin", "npz", "gz"].iter().any(|other| extension == *other);
-        ensure!(!is_other, "a transform is written as .npy, not as .{}", extension.display());
         self.ranks.run(1, |comm| self.run_rank(&comm))
     }
 
     fn run_rank(&self, comm: &Comm) -> Result<()> {
         let file = self.raw.open(&self.input)?;
+        restride::unstable::check_takes_npy(&file, &self.output)?;
         let stored =
             file.dtype().with_context(|| format!("elements of {} cannot be transformed", file.describe_dtype()))?;
         let is_complex = matches!(stored, DType::Complex64 | DType::Complex128);

@@ -39,6 +39,7 @@ pub fn kind_of(raised: &Bound<'_, PyAny>) -> ErrorKind {
         (raised.is_instance_of::<PyMemoryError>(), ErrorKind::Memory),
         (raised.is_instance_of::<PyFileNotFoundError>(), ErrorKind::NotFound),
         (raised.is_instance_of::<PyOSError>(), ErrorKind::Io),
+        (raised.is_instance_of::<PyRuntimeError>(), ErrorKind::Device),
     ];
     kinds.into_iter().find(|&(is_it, _)| is_it).map_or(ErrorKind::Value, |(_, kind)| kind)
 }

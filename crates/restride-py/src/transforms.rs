@@ -41,7 +41,7 @@ impl Transform {
         flipped: bool,
         orthogonal: bool,
     ) -> PyResult<Self> {
-        let options = options(choices)?.ends(if orthogonal { Ends::Orthogonal } else { Ends::Plain });
+        let options = options(choices)?.resizing().ends(if orthogonal { Ends::Orthogonal } else { Ends::Plain });
         FftPlan::new(&shape.0, number(dtype)?.0, if flipped { options.flipped() } else { options }).map(Self).or_raise()
     }
 

@@ -119,7 +119,7 @@ impl Flow {
     }
 
     fn energy_and_enstrophy(&self, velocity: &Array<'_, Complex64>) -> Result<[f64; 2]> {
-        let ((halved, weights), mut sums) = (self.fft.weights().context("the signal is real")?, [0.0; 2]);
+        let ((halved, weights), mut sums) = (self.fft.weights()?.context("the signal is real")?, [0.0; 2]);
         for (at, value) in velocity.local().indexed_iter() {
             let energy = weights[at[halved + 1]] * value.norm_sqr() / 2.0;
             sums = [sums[0] + energy, sums[1] + squared(self.k[[at[1], at[2], at[3]]]) * energy];

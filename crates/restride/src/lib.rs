@@ -69,7 +69,7 @@ pub mod unstable {
     pub use crate::dist::totals::Total;
     pub use crate::error::Tuple;
     pub use crate::layout::{Item, Operand};
-    pub use crate::npy::descr::parse_dtype;
+    pub use crate::npy::unstable::{check_takes_npy, descr_of, parse_dtype};
 }
 
 #[cfg(all(doctest, feature = "fft", feature = "ndarray", feature = "product"))]

@@ -60,6 +60,14 @@ pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>> {
     Ok(on_huge_pages(data))
 }
 
+/// The items in a vector, if there is memory for it.
+#[cfg(feature = "fft")]
+pub(crate) fn collected<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
+    let mut all = reserve(items.len())?;
+    all.extend(items);
+    Ok(all)
+}
+
 /// A vector of zeros, likewise. A large one is fresh pages, which need no clearing.
 pub(crate) fn zeroed<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
     Ok(on_huge_pages(bytemuck::try_zeroed_vec(len).map_err(|()| too_large::<T>(len))?))

@@ -1,6 +1,7 @@
-//! The thread count and the pool.
+//! The thread count, the pool, and how a job is shared out.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -138,6 +139,42 @@ pub(crate) fn try_on_threads(threads: usize, work: &(dyn Fn() -> Result<()> + Sy
     let failure = std::sync::OnceLock::new();
     on_threads(threads, &|| _ = work().map_err(|error| failure.set(error)));
     failure.into_inner().map_or(Ok(()), Err)
+}
+
+/// A thread is woken only for this many bytes or more.
+const BYTES_PER_THREAD: usize = 1 << 20;
+
+/// How many threads a job of `bytes` is worth.
+pub(crate) fn threads_for(bytes: usize) -> usize {
+    let worthwhile = bytes / BYTES_PER_THREAD;
+    if worthwhile > 1 { worthwhile.min(num_threads()) } else { 1 }
+}
+
+/// Hands out ranges of `0..count`, each once.
+pub(crate) struct Shares {
+    count: usize,
+    threads: usize,
+    taken: AtomicUsize,
+}
+
+impl Shares {
+    pub fn new(count: usize, threads: usize) -> Self {
+        Self { count, threads, taken: AtomicUsize::new(0) }
+    }
+
+    /// Shares shrink as the work runs out: the long ones keep sweeps whole, and the short ones even out the finish.
+    pub fn take_all(&self) -> impl Iterator<Item = Range<usize>> {
+        let Self { count, threads, ref taken } = *self;
+        let end_from = move |start: usize| match threads {
+            1 => count,
+            _ => count.min(start + ((count - start) / (2 * threads)).max(count / (32 * threads)).max(1)),
+        };
+        std::iter::from_fn(move || {
+            let start = taken
+                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |start| (start < count).then(|| end_from(start)));
+            start.ok().map(|start| start..end_from(start))
+        })
+    }
 }
 
 /// A forked child has none of its parent's threads, and may inherit a held lock, so each process makes its own.

@@ -192,3 +192,11 @@ fn an_ndarray_is_permuted_in_place_even_if_it_owns_more() {
     array.slice_collapse(ndarray::s![.., 1.., ..]);
     assert!(restride::permute_inplace(&mut array, &[2, 0, 1]).unwrap_err().to_string().contains("contiguous"));
 }
+
+#[test]
+fn a_huge_stride_that_is_never_taken_overflows_nothing() {
+    let (src, dst) = (Layout::strided(&[1], &[1 << 60]).unwrap(), Layout::new(&[1], "c(block=8)").unwrap());
+    let mut out = [9u8; 8];
+    restride::CopyPlan::new::<u8>(&src, &dst).unwrap().run(&[5], &mut out).unwrap();
+    assert_eq!(out, [5, 0, 0, 0, 0, 0, 0, 0]);
+}

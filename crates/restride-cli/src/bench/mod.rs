@@ -15,6 +15,7 @@ use std::io::Write;
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::list::List;
 use cases::{Case, Selection};
@@ -44,6 +45,13 @@ pub struct Permute {
     /// Print JSON instead of a table
     #[arg(long)]
     json: bool,
+}
+
+const HEADING: &str = "of a copy        ms    GB/s  case";
+
+/// The start of a row under the heading.
+fn columns(of_a_copy: f64, seconds: f64, bytes: f64) -> String {
+    format!("{of_a_copy:9.2} {:9.4} {:7.1}", seconds * 1e3, 2e-9 * bytes / seconds)
 }
 
 /// The best times for one case.
@@ -84,25 +92,25 @@ impl Permute {
             let cases = cases.into_iter().filter(|case| !case.is_sliced()).collect::<Vec<_>>();
             anyhow::ensure!(!cases.is_empty(), "cases with sliced sources run only on the host");
             let gpu = restride::device::Device::open(&name)?;
-            let setting = format!("device: {gpu}; sliced cases left out: {sliced}");
-            return report(cases, &setting, self.json, |case| device::measure(&gpu, case, self.repeats));
+            let setting = json!({"device": gpu.to_string(), "left_out": sliced});
+            return report(cases, setting, self.json, |case| device::measure(&gpu, case, self.repeats));
         }
         let threads = restride::num_threads();
         let mut bench = permute::HostBench::new(&cases, threads)?;
-        report(cases, &format!("threads: {threads}"), self.json, |case| bench.measure(case, self.repeats))
+        report(cases, json!({"threads": threads}), self.json, |case| bench.measure(case, self.repeats))
     }
 }
 
 fn report(
     cases: Vec<Case>,
-    setting: &str,
+    mut setting: Value,
     json: bool,
     mut measure: impl FnMut(Case) -> Result<Measurement>,
 ) -> Result<()> {
     let mut out = std::io::stdout().lock();
     let mut results = Vec::new();
     if !json {
-        writeln!(out, "{:>9} {:>9} {:>7}  case", "of a copy", "ms", "GB/s")?;
+        writeln!(out, "{HEADING}")?;
     }
     for case in cases {
         let result = measure(case)?;
@@ -115,7 +123,8 @@ fn report(
     let mean = (ratios.clone().map(f64::ln).sum::<f64>() / results.len() as f64).exp();
     let worst = ratios.fold(f64::INFINITY, f64::min);
     if json {
-        writeln!(out, "{:#}", serde_json::json!({"setting": setting, "mean": mean, "worst": worst, "cases": results}))?;
+        setting["cases"] = json!(results);
+        writeln!(out, "{setting:#}")?;
     } else {
         writeln!(out, "{mean:9.2} geometric mean, {worst:.2} at worst; {setting}; GB/s counts bytes read and written")?;
     }
@@ -125,10 +134,10 @@ fn report(
 impl Display for Measurement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { case, bytes, seconds, of_a_copy, planning, .. } = self;
-        let (ms, speed) = (seconds * 1e3, 2e-9 * *bytes as f64 / seconds);
+        let start = columns(*of_a_copy, *seconds, *bytes as f64);
         let (shape, axes) = (List(case.shape.clone()), List(case.axes.clone()));
         let sliced = if case.is_sliced() { " sliced," } else { "" };
-        write!(f, "{of_a_copy:9.2} {ms:9.4} {speed:7.1}  {} {shape}{sliced} axes {axes}", case.dtype)?;
+        write!(f, "{start}  {} {shape}{sliced} axes {axes}", case.dtype)?;
         match planning {
             Some(Planning { planning_seconds, plan }) => {
                 write!(f, "; planned in {:.0} us; {plan}", planning_seconds * 1e6)

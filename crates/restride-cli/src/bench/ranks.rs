@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use super::permute::buffer;
 use super::plain_copy::{PLAIN_COPIES, copy_on_threads, helpers_for};
+use super::{HEADING, columns};
 use crate::ranks::Ranks;
 
 /// Small cases are repeated until about this many bytes have moved, so that the clock can time them.
@@ -117,9 +118,9 @@ impl Contest<'_> {
                 serde_json::json!({"ranks": ranks, "threads": threads, "cases": self.results})
             )?);
         }
-        writeln!(out, "{:>9} {:>9} {:>7}  case", "of a copy", "ms", "GB/s")?;
+        writeln!(out, "{HEADING}")?;
         for Measurement { case, bytes, seconds, of_a_copy, .. } in &self.results {
-            writeln!(out, "{of_a_copy:9.2} {:9.4} {:7.1}  {case}", seconds * 1e3, 2e-9 * *bytes as f64 / seconds)?;
+            writeln!(out, "{}  {case}", columns(*of_a_copy, *seconds, *bytes as f64))?;
         }
         Ok(writeln!(
             out,

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use numpy::{PyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use restride::dist::{Distribution, GridOptions, PencilOrder, Pencils};
 use restride::npy::ArrayFile;
-use restride::unstable::{Block, Total};
+use restride::unstable::{Block, Total, descr_of};
 
 use super::ranks::Ranks;
 use super::{NdArray, described, destination, item, source, together};
@@ -84,9 +84,15 @@ impl Boxes {
 
     fn owners<'py>(&self, indices: PyReadonlyArray2<'py, usize>) -> PyResult<Bound<'py, PyArray1<isize>>> {
         let (rows, all) = (indices.as_array().dim(), indices.as_slice()?);
-        let owner = |row: usize| self.0.owner(&all[row * rows.1..][..rows.1]).map(|rank| rank as isize);
-        let owners = indices.py().detach(|| (0..rows.0).map(owner).collect::<Result<Vec<_>, _>>());
-        Ok(PyArray1::from_vec(indices.py(), owners.or_raise()?))
+        let owners =
+            indices.py().import("numpy")?.call_method1("zeros", (rows.0, "intp"))?.cast_into::<PyArray1<isize>>()?;
+        let mut borrowed = owners.readwrite();
+        let mut places = borrowed.as_slice_mut()?.iter_mut().enumerate();
+        let fill = |(row, place): (usize, &mut isize)| {
+            self.0.owner(&all[row * rows.1..][..rows.1]).map(|rank| *place = rank as isize)
+        };
+        indices.py().detach(|| places.try_for_each(fill)).or_raise()?;
+        Ok(owners)
     }
 
     fn check(&self, padded: Bound<'_, PyAny>) -> PyResult<()> {
@@ -193,5 +199,5 @@ impl PencilBoxes {
 /// The element type of a `.npy` file, as a Python literal, and its shape.
 #[pyfunction]
 pub fn describe_file(py: Python<'_>, path: PathBuf) -> PyResult<(String, Vec<usize>)> {
-    py.detach(|| ArrayFile::open(path).map(|file| (file.descr(), file.shape().to_vec()))).or_raise()
+    py.detach(|| ArrayFile::open(path).map(|file| (descr_of(&file), file.shape().to_vec()))).or_raise()
 }

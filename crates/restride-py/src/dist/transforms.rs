@@ -30,8 +30,8 @@ impl BoxTransform {
         self.0.wavenumbers(lengths.as_deref()).or_raise()
     }
 
-    fn weights(&self) -> Option<(usize, Vec<f64>)> {
-        self.0.weights()
+    fn weights(&self) -> PyResult<Option<(usize, Vec<f64>)>> {
+        self.0.weights().or_raise()
     }
 
     fn run(

@@ -72,7 +72,8 @@ impl Comm {
             }
             Ok(intent)
         });
-        let claims = call.settings.may_share_memory && call.size > 1;
+        // Handles on a device's memory are shared freely, even in Rust.
+        let claims = (call.settings.may_share_memory || call.src_device.is_some()) && call.size > 1;
         if let (Wire::Seat(seat), Ok(intent), true) = (&call.wire, &intent, claims) {
             seat.claim(intent.dst);
         }

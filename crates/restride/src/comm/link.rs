@@ -13,7 +13,7 @@ pub struct Settings {
     pub packs: bool,
     /// The most in one message: a multiple of 64.
     pub chunk_bytes: usize,
-    /// Whether the operands of different in-process ranks may share memory. Rust's borrows rule that out.
+    /// Whether the operands of different in-process ranks may share the host's memory. Rust's borrows rule that out.
     pub may_share_memory: bool,
 }
 

@@ -10,12 +10,11 @@ use super::Wire;
 use super::exchange::Exchange;
 use super::link::Link;
 use super::transport::{Message, pass};
-use crate::copy::method::Shares;
 use crate::copy::{Cold, copy_region};
 use crate::error::Result;
 use crate::isa::LINE;
 use crate::layout::{Region, Tiles};
-use crate::threads::{num_threads, on_threads};
+use crate::threads::{Shares, num_threads, on_threads};
 
 /// One step is sent and one received while the next is packed and the last unpacked.
 const BUFFERS: usize = 4;

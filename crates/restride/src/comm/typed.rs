@@ -17,7 +17,7 @@ use crate::reduce::Op;
 ///     assert_eq!(totals, [3.0, 3.0]);
 ///
 ///     // Rank r sends r copies of its number to every rank.
-///     let (received, counts) = comm.all_to_all_v(&vec![comm.rank(); 3 * comm.rank()], &[comm.rank(); 3])?;
+///     let (received, counts) = comm.all_to_all_v_to_vec(&vec![comm.rank(); 3 * comm.rank()], &[comm.rank(); 3])?;
 ///     assert_eq!((received, counts), (vec![1, 2, 2], vec![0, 1, 2]));
 ///     Ok::<(), restride::Error>(())
 /// })?;
@@ -159,7 +159,7 @@ impl Comm {
     ///     assert_eq!(out, [[1, 3], [2, 4]][comm.rank()]);
     ///
     ///     // Each sends both rows to the other.
-    ///     let counts = comm.all_to_all_v_into(&own, &[[0, 2], [2, 0]][comm.rank()], &mut out)?;
+    ///     let counts = comm.all_to_all_v(&own, &[[0, 2], [2, 0]][comm.rank()], &mut out)?;
     ///     assert_eq!((out, counts[comm.rank()]), ([[3, 4], [1, 2]][comm.rank()], 0));
     ///     Ok::<(), restride::Error>(())
     /// })?;
@@ -176,7 +176,7 @@ impl Comm {
     /// Sends the first `counts[0]` rows of `src` to rank 0, the next `counts[1]` to rank 1, and so on.
     ///
     /// Gives the rows that arrive, in rank order and C order, and how many came from each rank.
-    pub fn all_to_all_v<'s, T: Element>(
+    pub fn all_to_all_v_to_vec<'s, T: Element>(
         &self,
         src: impl Into<View<'s, T>>,
         counts: &[usize],
@@ -193,8 +193,8 @@ impl Comm {
         unsafe { rows.deliver(self, &dst) }.map(|()| (data, rows.counts().to_vec()))
     }
 
-    /// The same as [`Self::all_to_all_v`], into `dst`, which has exactly the rows that arrive.
-    pub fn all_to_all_v_into<'s, 'd, T: 'static>(
+    /// The same as [`Self::all_to_all_v_to_vec`], into `dst`, which has exactly the rows that arrive. Gives their counts.
+    pub fn all_to_all_v<'s, 'd, T: 'static>(
         &self,
         src: impl Into<View<'s, T>>,
         counts: &[usize],

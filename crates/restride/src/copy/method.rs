@@ -2,7 +2,6 @@
 
 use std::fmt::{self, Display};
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::lines::Lines;
 use super::problem::{CopyNest, DST, SRC};
@@ -11,16 +10,7 @@ use super::shuttle::Shuttle;
 use super::skewed::Skewed;
 use super::tuning::Tuning;
 use crate::isa::{AnyIsa, LANE, with_isa};
-use crate::threads::{num_threads, on_threads};
-
-/// A thread is woken only for this many bytes or more.
-const BYTES_PER_THREAD: usize = 1 << 20;
-
-/// How many threads a job of `bytes` is worth.
-pub(crate) fn threads_for(bytes: usize) -> usize {
-    let worthwhile = bytes / BYTES_PER_THREAD;
-    if worthwhile > 1 { worthwhile.min(num_threads()) } else { 1 }
-}
+use crate::threads::{Shares, on_threads};
 
 /// How to copy one nest. It holds offsets and no pointers.
 pub(super) struct Method {
@@ -130,32 +120,5 @@ impl Display for Method {
             None => {}
         }
         write!(f, "{}", self.general)
-    }
-}
-
-/// Hands out ranges of `0..count`, each once.
-pub(crate) struct Shares {
-    count: usize,
-    threads: usize,
-    taken: AtomicUsize,
-}
-
-impl Shares {
-    pub fn new(count: usize, threads: usize) -> Self {
-        Self { count, threads, taken: AtomicUsize::new(0) }
-    }
-
-    /// Shares shrink as the work runs out: the long ones keep sweeps whole, and the short ones even out the finish.
-    pub fn take_all(&self) -> impl Iterator<Item = Range<usize>> {
-        let Self { count, threads, ref taken } = *self;
-        let end_from = move |start: usize| match threads {
-            1 => count,
-            _ => count.min(start + ((count - start) / (2 * threads)).max(count / (32 * threads)).max(1)),
-        };
-        std::iter::from_fn(move || {
-            let start = taken
-                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |start| (start < count).then(|| end_from(start)));
-            start.ok().map(|start| start..end_from(start))
-        })
     }
 }

@@ -13,7 +13,7 @@ pub(crate) mod convert;
 mod errands;
 mod inplace;
 mod lines;
-pub(crate) mod method;
+mod method;
 mod parts;
 mod pipeline;
 mod plan;
@@ -121,7 +121,7 @@ pub(crate) unsafe fn convert_places(
 
 /// # Safety
 /// The elements of `src` are readable. Those of `dst` are writable, and overlap neither each other nor `src`. The same
-/// goes for their padding.
+/// goes for their padding. Unless `src` is plain, the gaps between its elements are readable too.
 pub(crate) unsafe fn copy_places(src: &Place, dst: &Place) -> Result<()> {
     check_item_sizes(src.item_size, dst.item_size)?;
     if !src.geometry.is_plain() || !dst.geometry.is_plain() {

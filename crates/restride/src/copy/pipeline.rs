@@ -18,16 +18,16 @@ const QUEUE: usize = 256;
 
 /// What a thread keeps from one copy to the next.
 #[derive(Default)]
-pub(super) struct Scratch {
+pub(super) struct Workspace {
     lines: Vec<Line>,
     pub seams: Seams,
     pub segments: Vec<Segment>,
     pub prefetches: Vec<[isize; STAGGER]>,
 }
 
-thread_local!(static SCRATCH: Cell<Scratch> = Cell::default());
+thread_local!(static SCRATCH: Cell<Workspace> = Cell::default());
 
-impl Scratch {
+impl Workspace {
     /// Lends this thread's scratch, with at least `bytes` from its [start](Self::start).
     #[inline(always)]
     pub fn lend(bytes: usize, work: impl FnOnce(&mut Self)) {
@@ -80,7 +80,7 @@ impl Schedule {
     pub unsafe fn run<I: Isa>(&self, isa: I, operands: Operands, shares: impl Iterator<Item = Range<usize>>) {
         let blocks = shares.flat_map(|share| self.blocks.at(share));
         // Two stages, with a line to spare at each end.
-        Scratch::lend(2 * self.stage_bytes + 2 * LINE, |scratch| {
+        Workspace::lend(2 * self.stage_bytes + 2 * LINE, |scratch| {
             isa.enable(
                 #[inline(always)]
                 // SAFETY: the caller's promise; `isa` proves that the CPU has its vectors.
@@ -100,7 +100,7 @@ impl Schedule {
         &self,
         Operands { src, dst }: Operands,
         blocks: impl Iterator<Item = Block>,
-        scratch: &mut Scratch,
+        scratch: &mut Workspace,
     ) {
         let stage = scratch.start();
         for block in blocks {
@@ -127,7 +127,7 @@ impl Schedule {
         Operands { src, dst }: Operands,
         blocks: impl Iterator<Item = Block>,
         distance: usize,
-        scratch: &mut Scratch,
+        scratch: &mut Workspace,
     ) {
         let stage = scratch.start().wrapping_add(LINE);
         // Without a stage there are no seams, and a destination with gaps may have a run for every element.

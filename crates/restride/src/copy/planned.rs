@@ -4,11 +4,12 @@ use std::cell::Cell;
 use std::convert::Infallible;
 use std::fmt::{self, Display};
 
-use super::method::{Method, threads_for};
+use super::method::Method;
 use super::problem::CopyNest;
 use super::tile::copy_unplanned;
 use super::tuning::Tuning;
 use crate::recent::Recent;
+use crate::threads::threads_for;
 
 /// Up to this many bytes, even looking a plan up costs more than it saves.
 const UNPLANNED_BYTES: usize = 256;

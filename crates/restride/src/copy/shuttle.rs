@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::method::Operands;
-use super::pipeline::Scratch;
+use super::pipeline::Workspace;
 use super::problem::{CopyNest, DST, SRC};
 use super::segment::stream_lanes;
 use super::tile::transposed_lanes;
@@ -95,7 +95,7 @@ impl Shuttle {
     /// The source bytes of the planned nest are readable. The destination starts on a lane, and the bytes of the blocks
     /// are writable.
     pub unsafe fn run<I: Isa>(&self, isa: I, operands: Operands, blocks: Range<usize>) {
-        Scratch::lend(2 * STAGE_BYTES, |scratch| {
+        Workspace::lend(2 * STAGE_BYTES, |scratch| {
             let stage = scratch.start().wrapping_add(LINE);
             macro_rules! for_sizes {
                 ($($size:literal with $rows:literal),+) => {

@@ -4,7 +4,6 @@ use std::fmt::{self, Display};
 use std::ops::Range;
 
 use super::convert::{Factor, Recipe};
-use super::method::threads_for;
 use super::parts::{MAX_RELAYS, Part, parts, too_many_parts};
 use super::planned::Planned;
 use super::problem::{DST, SRC, check_shapes};
@@ -14,6 +13,7 @@ use super::tuning::Tuning;
 use crate::error::Result;
 use crate::layout::{Buffers, Geometry, PerAxis};
 use crate::nest::{Loop, Nest};
+use crate::threads::threads_for;
 
 /// Plans for more than the largest few parts would take more memory than they are worth.
 const PLANNED_PARTS: usize = 64;

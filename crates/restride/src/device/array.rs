@@ -19,6 +19,7 @@ use crate::layout::{AxisIndex, Geometry, Order, Place, Region, distinct_axes, pe
 /// for name in device::available() {
 ///     let gpu = device::Device::open(&name)?;
 ///     let matrix = device::Array::zeroed(&gpu, 4, &[4, 2])?.with_dtype(DType::I32, ByteOrder::NATIVE)?;
+///     assert!(matrix.item_size() == 4 && matrix.typed::<f32>().is_err());
 ///     let every_other_row = matrix.typed::<i32>()?.sliced(0, 0..4, 2)?;
 ///     device::copy(&gpu.upload(&[5, 6])?.broadcast(every_other_row.shape())?, &every_other_row)?;
 ///
@@ -111,8 +112,11 @@ impl Array<Untyped> {
         Ok(Self { encoding: Some(encoding), ..self })
     }
 
-    /// A handle that takes the elements as values of `T`, which has their size.
+    /// A handle that takes the elements as values of `T`, which has their size, and is their type if they were given one.
     pub fn typed<T: bytemuck::Pod>(&self) -> Result<Array<T>> {
+        if let Some(known) = self.encoding.filter(|&known| DType::of::<T>() != Some(known.dtype) || known.swapped) {
+            return Err(error!(Type, "the elements are {known}, not {}", std::any::type_name::<T>()));
+        }
         crate::copy::check_item_sizes(self.region.item_size, size_of::<T>()).map(|()| self.retyped())
     }
 }
@@ -172,6 +176,11 @@ impl<T> Array<T> {
     /// The extent of each axis.
     pub fn shape(&self) -> &[usize] {
         &self.region.shape
+    }
+
+    /// The bytes in one element.
+    pub fn item_size(&self) -> usize {
+        self.region.item_size
     }
 
     /// Renumbers the axes and moves nothing: axis `i` of the result is axis `axes[i]` of `self`.

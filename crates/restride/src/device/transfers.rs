@@ -6,7 +6,7 @@ use crate::copy::problem::{CopyNest, DST, SRC, check_shapes, copy_nest};
 use crate::copy::{check_item_sizes, collect, copy_places};
 use crate::dtype::Untyped;
 use crate::error::Result;
-use crate::layout::{Order, Region, View, ViewMut};
+use crate::layout::{Order, Place, Region, View, ViewMut};
 use crate::memory::reserve;
 
 impl Device {
@@ -16,20 +16,54 @@ impl Device {
         // SAFETY: it is filled below.
         let mut array = unsafe { Array::allocate(self, src.geometry.shape(), src.item_size, Order::C) }?;
         array.encoding = src.encoding::<Untyped>().ok();
-        if array.region.bytes() == 0 {
-            return Ok(array);
-        }
-        // SAFETY: a view's elements are readable, and any bytes are valid. Both sides then hold the array without gaps.
-        unsafe {
-            let is_dense = Region::of(&src).is_ok_and(|region| region.is_dense());
-            let packed = (!is_dense).then(|| collect::<u8>(&src, Order::C, src.item_size)).transpose()?;
-            let start = packed.as_ref().map_or(src.origin.cast_const(), Vec::as_ptr);
-            self.backend().upload(start, address(&array.region), array.region.bytes()).map(|()| array)
-        }
+        // SAFETY: the array was made for the view.
+        unsafe { array.fill_dense(&src) }.map(|()| array)
     }
 }
 
 impl<T> Array<T> {
+    /// Fills the array from a view of the same shape on the host.
+    ///
+    /// ```
+    /// for name in restride::device::available() {
+    ///     let (line, mut out) = (restride::device::Device::open(&name)?.zeros::<i32>(&[3])?, [0; 3]);
+    ///     line.upload(&[1, 2, 3])?;
+    ///     line.sliced(0, 0..3, -2)?.upload(&[4, 5])?;
+    ///     line.download(&mut out)?;
+    ///     assert_eq!(out, [5, 2, 4]);
+    /// }
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    pub fn upload<'a>(&self, src: impl Into<View<'a, T>>) -> Result<()>
+    where
+        T: 'a,
+    {
+        let (src, dst) = (src.into(), self.region.place());
+        check_item_sizes(src.place.item_size, dst.item_size)?;
+        check_shapes(&src.place.geometry, &dst.geometry, dst.item_size)?;
+        if !self.region.is_dense() {
+            return super::copy(&self.device().upload(src)?, self);
+        }
+        // SAFETY: that has all been checked.
+        unsafe { self.fill_dense(&src.place) }?;
+        if self.is_shared() { self.device().synchronize() } else { Ok(()) }
+    }
+
+    /// # Safety
+    /// The array is in C order without gaps. `src` is a view's, and has the array's shape and element size.
+    unsafe fn fill_dense(&self, src: &Place) -> Result<()> {
+        if self.region.bytes() == 0 {
+            return Ok(());
+        }
+        // SAFETY: a view's elements are readable, and any bytes are valid. Both sides then hold the array without gaps.
+        unsafe {
+            let is_dense = Region::of(src).is_ok_and(|region| region.is_dense());
+            let packed = (!is_dense).then(|| collect::<u8>(src, Order::C, src.item_size)).transpose()?;
+            let start = packed.as_ref().map_or(src.origin.cast_const(), Vec::as_ptr);
+            self.device().backend().upload(start, address(&self.region), self.region.bytes())
+        }
+    }
+
     /// Copies the array to the host, into a view of the same shape.
     pub fn download<'a>(&self, dst: impl Into<ViewMut<'a, T>>) -> Result<()>
     where

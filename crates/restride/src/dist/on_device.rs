@@ -32,6 +32,24 @@ pub enum OnDevice {}
 
 impl Distribution {
     /// The same as [`Self::zeros`], with this rank's block on `device`.
+    ///
+    /// ```
+    /// use restride::dist::{Distribution, GridOptions};
+    /// for name in restride::device::available() {
+    ///     let gpu = restride::device::Device::open(&name)?;
+    ///     let (shared, mut out) = (gpu.upload(&[1, 2, 3, 4])?, [0; 4]);
+    ///     restride::dist::run(2, |comm| {
+    ///         let line = Distribution::new(&comm, &[4], GridOptions::new())?;
+    ///         assert_eq!(line.zeros_on::<i32>(&gpu, &[3])?.local().shape(), [3, 2]);
+    ///         // Ranks may share a device's memory: here they exchange its halves.
+    ///         let half = |which: usize| line.wrap_on(&shared.sliced(0, 2 * which..2 * which + 2, 1)?);
+    ///         half(comm.rank())?.redistribute_into(&mut half(1 - comm.rank())?)
+    ///     })?;
+    ///     shared.download(&mut out)?;
+    ///     assert_eq!(out, [3, 4, 1, 2]);
+    /// }
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub fn zeros_on<T: Element>(&self, device: &Device, components: &[usize]) -> Result<Array<'static, T, OnDevice>> {
         self.zeros_at(Some(device), components)
     }

@@ -2,7 +2,7 @@
 
 use super::grid::pick_grid;
 use crate::error::{Result, Tuple, error};
-use crate::layout::{AxisIndex, PerAxis, check_size, permutation};
+use crate::layout::{AxisIndex, PerAxis, check_size, permutation, signed};
 
 /// Far above any stencil's width, and low enough that a halo which wraps round a short axis has few pieces.
 const MAX_HALO: usize = 1 << 16;
@@ -50,7 +50,7 @@ impl GridOptions {
     /// Lists the axes from slowest to fastest in memory.
     #[must_use]
     pub fn order(self, axes: &[impl AxisIndex]) -> Self {
-        Self { order: Some(axes.iter().map(|&axis| axis.try_into().unwrap_or(isize::MAX)).collect()), ..self }
+        Self { order: Some(axes.iter().copied().map(signed).collect()), ..self }
     }
 
     /// Sets the width of the halo on either side, up to 65,536: one for all axes, or one for each.

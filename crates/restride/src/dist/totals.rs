@@ -6,14 +6,13 @@ use std::sync::{Mutex, PoisonError};
 use super::block::Block;
 use super::exact::{Bins, Words, rounded};
 use crate::comm::{Intent, Takers};
-use crate::copy::method::{Shares, threads_for};
 use crate::copy::{Conversion, convert_places};
 use crate::dtype::{ByteOrder, Casting, DType, Encoding, Kind};
 use crate::error::{Result, Tuple, error};
 use crate::isa::AnyIsa;
 use crate::layout::{Operand, Region, Tiles};
 use crate::reduce::{Fold, Op};
-use crate::threads::on_threads;
+use crate::threads::{Shares, on_threads, threads_for};
 
 /// The elements in a tile, each of which has a running total of its own.
 const LANES: usize = 2048;

@@ -65,7 +65,7 @@ macro_rules! numeric_types {
 
         impl DType {
             /// The numeric type that `T` is, if any.
-            pub(crate) fn of<T: 'static>() -> Option<Self> {
+            pub fn of<T: 'static>() -> Option<Self> {
                 None$(.or((TypeId::of::<T>() == TypeId::of::<$type>()).then_some(Self::$variant)))+
             }
         }
@@ -118,12 +118,15 @@ impl Display for Encoding {
 
 /// A numeric element type.
 ///
-/// It parses from NumPy's spellings, in any letter case.
+/// It parses from NumPy's spellings in this machine's byte order. Codes count bytes, so `i8` is [`DType::I64`]. Letter case
+/// matters only where it does to NumPy.
 ///
 /// ```
 /// use restride::DType;
 /// assert_eq!("c16".parse(), Ok(DType::Complex128));
 /// assert_eq!("Float32".parse::<DType>()?.size(), 4);
+/// assert_eq!("=d".parse().ok(), DType::of::<f64>());
+/// assert!("U8".parse::<DType>().is_err());
 /// # Ok::<(), restride::Error>(())
 /// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -166,6 +169,25 @@ const TYPES: [(DType, usize, &[&str]); 15] = [
     (DType::Complex128, 16, &["complex128", "c16", "cdouble", "complex"]),
 ];
 
+/// NumPy's one-letter codes, in which case matters.
+const LETTERS: [(&str, DType); 15] = [
+    ("b", DType::I8),
+    ("B", DType::U8),
+    ("h", DType::I16),
+    ("H", DType::U16),
+    ("i", DType::I32),
+    ("I", DType::U32),
+    ("l", DType::I64),
+    ("L", DType::U64),
+    ("q", DType::I64),
+    ("Q", DType::U64),
+    ("e", DType::F16),
+    ("f", DType::F32),
+    ("d", DType::F64),
+    ("F", DType::Complex64),
+    ("D", DType::Complex128),
+];
+
 impl DType {
     /// The bytes in one element.
     pub fn size(self) -> usize {
@@ -192,9 +214,13 @@ impl FromStr for DType {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let spelling = text.trim().to_ascii_lowercase();
-        let found = TYPES.iter().find(|(.., spellings)| spellings.contains(&spelling.as_str()));
-        found.map(|row| row.0).ok_or_else(|| {
+        let native = if ByteOrder::NATIVE == ByteOrder::Big { '>' } else { '<' };
+        let bare = text.trim().strip_prefix([native, '=', '|']).unwrap_or(text.trim());
+        let is_string = bare.strip_prefix('U').is_some_and(|length| length.parse::<usize>().is_ok());
+        let spelling = bare.to_ascii_lowercase();
+        let named = TYPES.iter().find(|(.., spellings)| !is_string && spellings.contains(&spelling.as_str()));
+        let lettered = LETTERS.iter().find(|(letter, _)| *letter == bare);
+        named.map(|row| row.0).or(lettered.map(|row| row.1)).ok_or_else(|| {
             error!(Type, "unknown element type {text:?}; use a name or code with a size, such as float32, f4, uint8 or complex128")
         })
     }

@@ -3,14 +3,13 @@
 use std::cell::Cell;
 
 use super::pass::Pass;
-use crate::copy::method::{Shares, threads_for};
 use crate::copy::{Cold, clear_region, copy_region};
 use crate::error::Result;
 use crate::isa::LINE;
 use crate::layout::{PerAxis, Ranges, Region, check_size};
 use crate::memory::Scratch;
 use crate::nest::{Loop, Nest};
-use crate::threads::try_on_threads;
+use crate::threads::{Shares, threads_for, try_on_threads};
 
 /// The planes that are worth their own calls, and that stay in a core's share of the cache.
 const PLANE_BYTES: std::ops::RangeInclusive<usize> = 8 << 10..=9 << 19;

@@ -16,8 +16,7 @@ thread_local!(static WORK: Cell<Scratch> = Cell::default());
 
 /// A transform between a *signal* of one shape and type and its *spectrum*, for arrays with any strides.
 ///
-/// A real type halves the last Fourier axis, as `numpy.fft.rfftn` does. Along a transformed axis, a source may be longer than
-/// planned, and is then cropped, or shorter, and is then padded with zeros. The bits of a result depend on neither the strides nor
+/// A real type halves the last Fourier axis, as `numpy.fft.rfftn` does. The bits of a result depend on neither the strides nor
 /// the threads.
 ///
 /// ```
@@ -28,8 +27,9 @@ thread_local!(static WORK: Cell<Scratch> = Cell::default());
 /// let (mut signal, mut spectrum) = ([1.0, 2.0, 1.0, 0.0], [Complex::new(0.0, 0.0); 3]);
 /// plan.forward(&signal, &mut spectrum)?;
 /// assert_eq!(spectrum, [Complex::new(4.0, 0.0), Complex::new(0.0, -2.0), Complex::new(0.0, 0.0)]);
-/// plan.backward(&spectrum[..1], &mut signal)?;
-/// assert_eq!(signal, [1.0; 4]);
+/// plan.backward(&spectrum, &mut signal)?;
+/// assert_eq!(signal, [1.0, 2.0, 1.0, 0.0]);
+/// assert!(plan.backward(&spectrum[..2], &mut signal).is_err());
 /// # Ok::<(), restride::Error>(())
 /// ```
 pub struct FftPlan {
@@ -127,9 +127,9 @@ impl FftPlan {
             ));
         }
         let (mut src, dst) = (Region::of(src)?, Region::of(dst)?);
-        let is_batch = |axis: usize| self.recipe.along(axis).is_none();
+        let is_fixed = |axis: usize| !self.recipe.resizes || self.recipe.along(axis).is_none();
         if src.shape.len() != taken.len()
-            || (0..taken.len()).any(|axis| is_batch(axis) && src.shape[axis] != taken[axis])
+            || (0..taken.len()).any(|axis| is_fixed(axis) && src.shape[axis] != taken[axis])
         {
             return Err(error!(Value, "the transform takes shape {}, not {}", Tuple(taken), Tuple(&src.shape)));
         } else if *dst.shape != *given {

@@ -9,7 +9,7 @@ use super::pass::Pass;
 use crate::dtype::DType;
 use crate::error::{Result, Tuple, error};
 use crate::isa::AnyIsa;
-use crate::layout::{AxisIndex, PerAxis, check_size, distinct_axes};
+use crate::layout::{AxisIndex, PerAxis, check_size, distinct_axes, signed};
 
 /// The choices for an [`FftPlan`](super::FftPlan) or a [`dist::Fft`](crate::dist::Fft).
 #[derive(Debug, Clone, Default)]
@@ -19,11 +19,8 @@ pub struct FftOptions {
     modes: Option<PerAxis<usize>>,
     norm: Norm,
     is_flipped: bool,
+    resizes: bool,
     ends: Option<Ends>,
-}
-
-fn signed(axis: impl AxisIndex) -> isize {
-    axis.try_into().unwrap_or(isize::MAX)
 }
 
 impl FftOptions {
@@ -66,6 +63,23 @@ impl FftOptions {
         Self { ends: Some(ends), ..self }
     }
 
+    /// Lets the source of an [`FftPlan`](super::FftPlan) have any extents along the transformed axes, as NumPy's `n` and `s` do.
+    /// It is cropped, or padded with zeros, at its end.
+    ///
+    /// ```
+    /// use num_complex::Complex;
+    /// use restride::fft::{FftOptions, FftPlan};
+    /// let plan = FftPlan::new(&[4], restride::DType::F64, FftOptions::new().resizing())?;
+    /// let mut signal = [0.0; 4];
+    /// plan.backward(&[Complex::new(4.0, 0.0)], &mut signal)?;
+    /// assert_eq!(signal, [1.0; 4]);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    #[must_use]
+    pub fn resizing(self) -> Self {
+        Self { resizes: true, ..self }
+    }
+
     /// Gives the forward transform the positive exponent, and the backward one the negative, as for a Hermitian signal.
     ///
     /// ```
@@ -102,6 +116,7 @@ pub(crate) struct Recipe {
     pub axes: PerAxis<Along>,
     /// The last Fourier axis, if the signal is real.
     pub halved: Option<usize>,
+    pub resizes: bool,
     norm: Norm,
     is_flipped: bool,
     is_orthogonal: bool,
@@ -155,6 +170,7 @@ impl Recipe {
             dtypes,
             axes,
             halved,
+            resizes: options.resizes,
             norm: options.norm,
             is_flipped: options.is_flipped,
             is_orthogonal: options.ends.map_or(options.norm == Norm::Ortho, |ends| ends == Ends::Orthogonal),

@@ -4,7 +4,7 @@ use crate::copy::problem::check_shapes;
 use crate::copy::{Cold, check_item_sizes, copy_region};
 use crate::error::{Result, error};
 use crate::layout::{AxisIndex, Region, View, ViewMut, distinct_axes};
-use crate::memory::reserve;
+use crate::memory::collected;
 
 /// The mode that point `index` of a spectrum of `len` points is: 0, 1 and so on, then the negative ones.
 pub(crate) fn mode(index: usize, len: usize) -> f64 {
@@ -15,9 +15,8 @@ fn frequencies(len: usize, spacing: f64, count: usize, mode: impl Fn(usize) -> f
     if len == 0 || spacing == 0.0 {
         return Err(error!(Value, "frequencies need a length and a spacing other than 0, not {len} and {spacing}"));
     }
-    let (mut all, step) = (reserve(count)?, 1.0 / (len as f64 * spacing));
-    all.extend((0..count).map(|index| mode(index) * step));
-    Ok(all)
+    let step = 1.0 / (len as f64 * spacing);
+    collected((0..count).map(|index| mode(index) * step))
 }
 
 /// The frequency of each point of the spectrum of `len` samples that lie `spacing` apart.

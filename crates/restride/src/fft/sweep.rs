@@ -9,13 +9,12 @@ use super::ferry::{GATHER, SCATTER, Shore, Span};
 use super::lanes::Lanes;
 use super::line::Line;
 use crate::copy::Cold;
-use crate::copy::method::Shares;
 use crate::copy::problem::{DST, SRC};
 use crate::error::Result;
 use crate::isa::{Arithmetic, Isa, LINE};
 use crate::layout::Region;
 use crate::memory::Scratch;
-use crate::threads::try_on_threads;
+use crate::threads::{Shares, try_on_threads};
 
 thread_local!(static BUFFERS: Cell<Scratch> = Cell::default());
 

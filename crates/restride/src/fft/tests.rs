@@ -112,9 +112,12 @@ fn transforms_match_a_direct_sum() {
 fn a_plan_of_more_than_two_to_the_31_points_is_made_and_scaled() {
     let plan = FftPlan::new(&[2048, 1024, 1024], DType::Complex64, FftOptions::new().modes(&[1; 3])).unwrap();
     assert_eq!(plan.spectrum_shape(), [1; 3]);
-    let plan =
-        FftPlan::new(&[2048, 1024, 1024], DType::Complex64, FftOptions::new().modes(&[1; 3]).norm(Norm::Forward))
-            .unwrap();
+    let plan = FftPlan::new(
+        &[2048, 1024, 1024],
+        DType::Complex64,
+        FftOptions::new().modes(&[1; 3]).norm(Norm::Forward).resizing(),
+    )
+    .unwrap();
     // One point, padded with zeros, and one mode: nothing large is needed to see the scale.
     let (layout, mut mean) = (Layout::contiguous(&[1; 3], Order::C).unwrap(), [num_complex::Complex32::ZERO]);
     plan.forward(

@@ -84,7 +84,7 @@ pub(crate) trait Vector: Copy + 'static {
     }
 
     /// Stores to an aligned address, past the cache if there is a way. [`Isa::fence`] must follow before any other
-    /// access to those bytes.
+    /// access to those bytes, but for this thread's streaming the same values again.
     #[inline(always)]
     unsafe fn stream(self, to: *mut u8) {
         // SAFETY: the caller's promise.

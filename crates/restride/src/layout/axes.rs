@@ -65,6 +65,11 @@ pub(crate) fn permutation(axes: &[impl AxisIndex], shape: &[usize]) -> Result<Pe
     distinct_axes(axes, shape.len())
 }
 
+/// One that is too large stays so, and is refused where it is used.
+pub(crate) fn signed(axis: impl AxisIndex) -> isize {
+    axis.try_into().unwrap_or(isize::MAX)
+}
+
 pub(super) fn check_rank(ndim: usize) -> Result<()> {
     if ndim > MAX_AXES {
         return Err(error!(Value, "an array has at most {MAX_AXES} axes, not {ndim}"));
@@ -75,7 +80,7 @@ pub(super) fn check_rank(ndim: usize) -> Result<()> {
 pub(crate) fn distinct_axes(axes: &[impl AxisIndex], ndim: usize) -> Result<PerAxis<usize>> {
     let mut resolved = PerAxis::new();
     for &given in axes {
-        let signed = given.try_into().unwrap_or(isize::MAX);
+        let signed = signed(given);
         let axis = if signed < 0 { signed + ndim as isize } else { signed } as usize;
         if axis >= ndim {
             return Err(error!(Axis, "axis {given} is out of bounds for an array of {ndim} axes"));

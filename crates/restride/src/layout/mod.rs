@@ -19,9 +19,8 @@ use std::hash::{Hash, Hasher};
 
 use smallvec::SmallVec;
 
-pub(crate) use axes::distinct_axes;
-pub(crate) use axes::permutation;
 pub use axes::{AxisIndex, innermost_axes};
+pub(crate) use axes::{distinct_axes, permutation, signed};
 pub(crate) use geometry::{AxisMap, Geometry, check_size};
 pub use operand::{Item, Operand};
 pub(crate) use place::{Buffers, Origins, Place};

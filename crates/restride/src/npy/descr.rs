@@ -105,25 +105,6 @@ pub(super) fn extents(shape: &Literal<'_>) -> Result<Vec<usize>> {
     }
 }
 
-/// NumPy's one-letter codes, in which case matters.
-const LETTERS: [(&str, DType); 15] = [
-    ("b", DType::I8),
-    ("B", DType::U8),
-    ("h", DType::I16),
-    ("H", DType::U16),
-    ("i", DType::I32),
-    ("I", DType::U32),
-    ("l", DType::I64),
-    ("L", DType::U64),
-    ("q", DType::I64),
-    ("Q", DType::U64),
-    ("e", DType::F16),
-    ("f", DType::F32),
-    ("d", DType::F64),
-    ("F", DType::Complex64),
-    ("D", DType::Complex128),
-];
-
 /// The code that NumPy would write for a spelling, and the bytes in an element.
 fn type_code(spelling: &str) -> Result<(String, usize)> {
     let spelling = spelling.trim();
@@ -134,8 +115,7 @@ fn type_code(spelling: &str) -> Result<(String, usize)> {
     let (code, size) = match other_type(bare) {
         Some(found) => found,
         None => {
-            let letter = LETTERS.iter().find(|(letter, _)| *letter == bare);
-            let dtype = letter.map_or_else(|| bare.parse(), |&(_, dtype)| Ok(dtype))?;
+            let dtype: DType = bare.parse()?;
             (dtype.code().to_owned(), dtype.size())
         }
     };
@@ -164,13 +144,4 @@ fn other_type(bare: &str) -> Option<(String, usize)> {
         _ => return None,
     };
     Some((code, size))
-}
-
-/// Reads one of NumPy's spellings of a type. Gives the [`DType`], if it is one in this machine's byte order, and the size.
-pub fn parse_dtype(spelling: &str) -> Result<(Option<DType>, usize)> {
-    let descr = Descr::from_spelling(spelling)?;
-    let is_it = |dtype: &DType| Descr::from_spelling(&dtype.to_string()).is_ok_and(|own| own.literal == descr.literal);
-    // A bfloat16 has the code of any two bytes.
-    let dtype = DType::all().find(is_it).filter(|&dtype| dtype != DType::BF16 || spelling.parse() == Ok(dtype));
-    Ok((dtype, descr.item_size))
 }

@@ -1,7 +1,8 @@
 //! Arrays in files: NumPy's `.npy` format, versions 1 to 3, and raw bytes.
 
 mod boxes;
-pub(crate) mod descr;
+mod descr;
+mod draft;
 mod header;
 mod hints;
 mod literal;
@@ -9,13 +10,14 @@ mod replace;
 mod rewrite;
 #[cfg(test)]
 mod tests;
+pub(crate) mod unstable;
 mod windows;
 
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-pub(crate) use boxes::Draft;
+pub(crate) use draft::Draft;
 pub use rewrite::WriteOptions;
 
 use crate::copy::problem::check_shapes;

@@ -6,7 +6,7 @@ use super::shapes::{Chosen, NAMES, Pairing};
 use crate::copy::{Cold, copy_region};
 use crate::dtype::{ByteOrder, Casting, DType, Encoding, Kind, Numeric};
 use crate::error::{Result, Tuple, error};
-use crate::layout::{AxisIndex, PerAxis, Region, View, ViewMut, check_size};
+use crate::layout::{AxisIndex, PerAxis, Region, View, ViewMut, check_size, signed};
 use crate::memory::reserve;
 use crate::nest::{Loop, Nest};
 
@@ -117,8 +117,7 @@ impl Product {
     /// The result of `vecdot` takes none, or one to keep with extent 1.
     #[must_use]
     pub fn axes<I: AxisIndex>(self, a: &[I], b: &[I], result: &[I]) -> Self {
-        let signed = |axes: &[I]| axes.iter().map(|&axis| axis.try_into().unwrap_or(isize::MAX)).collect();
-        Self { axes: Some([result, a, b].map(signed)), ..self }
+        Self { axes: Some([result, a, b].map(|axes| axes.iter().copied().map(signed).collect())), ..self }
     }
 
     /// Sets the type of the product.

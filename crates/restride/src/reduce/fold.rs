@@ -55,8 +55,8 @@ impl Fold {
     /// writable in `out`, which overlaps none of them or is the first.
     pub(super) unsafe fn run(&self, ranks: usize, run_of: impl Fn(usize) -> Run, out: Run, count: usize) {
         let mut buffers = MaybeUninit::<[Buffer; 4]>::uninit();
-        let [packed, widened, mut sum, mut spare] =
-            [0, 1, 2, 3].map(|index| buffers.as_mut_ptr().cast::<Buffer>().wrapping_add(index).cast::<u8>());
+        let first = buffers.as_mut_ptr().cast::<Buffer>();
+        let [packed, widened, mut sum, mut spare] = [0, 1, 2, 3].map(|index| first.wrapping_add(index).cast::<u8>());
         let is_dense = |run: Run| run.stride == self.item_size as isize;
         // SAFETY: the caller's promise. Each buffer holds a batch, and no call reads a buffer that it writes.
         unsafe {

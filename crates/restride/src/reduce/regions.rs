@@ -1,11 +1,10 @@
 //! Cuts the fold of whole regions into batches, and shares them among threads.
 
 use super::fold::{Fold, Run};
-use crate::copy::method::{Shares, threads_for};
 use crate::copy::problem::{DST, SRC};
 use crate::layout::Region;
 use crate::nest::{Loop, Nest};
-use crate::threads::on_threads;
+use crate::threads::{Shares, on_threads, threads_for};
 
 impl Fold {
     /// Folds the first axis of `stacked`, which has at least two entries, into `out`.

@@ -150,3 +150,16 @@ pub fn files(comm: &Comm, folder: &Path) -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_raw_file_with_a_reversed_axis_is_read_by_its_layout() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, [1, 2, 3, 4, 5, 6]).unwrap();
+    let layout = restride::Layout::strided(&[2, 3], &[3, -1]).unwrap();
+    let rows = restride::dist::run(2, |comm| {
+        let mut u = Distribution::new(&comm, &[2, 3], GridOptions::new())?.zeros::<i32>(&[])?;
+        u.convert_from(&restride::npy::ArrayFile::open_raw(&file, &layout, "u1")?)?;
+        Ok::<_, restride::Error>(u.as_slice().unwrap().to_vec())
+    });
+    assert_eq!(rows.unwrap(), [[3, 2, 1], [6, 5, 4]]);
+}

@@ -90,10 +90,10 @@ pub fn rows(comm: &Comm) -> Result<()> {
     let own =
         Array2::from_shape_vec((sent.iter().sum(), 3), (0..size).flat_map(|to| group(rank, to)).collect()).unwrap();
     let arriving: Vec<usize> = (0..size).flat_map(|from| group(from, rank)).collect();
-    assert_eq!(comm.all_to_all_v(&own, &sent)?, (arriving.clone(), wanted.clone()));
+    assert_eq!(comm.all_to_all_v_to_vec(&own, &sent)?, (arriving.clone(), wanted.clone()));
 
     let mut out = Array2::zeros((arriving.len() / 3, 3).f());
-    assert_eq!(comm.all_to_all_v_into(&own, &sent, &mut out)?, wanted);
+    assert_eq!(comm.all_to_all_v(&own, &sent, &mut out)?, wanted);
     assert!(out.iter().eq(&arriving));
     Ok(())
 }

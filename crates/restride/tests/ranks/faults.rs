@@ -20,7 +20,7 @@ pub fn refusals(comm: &Comm, folder: &Path) -> Result<()> {
     assert_refused(comm.all_reduce(&short, &mut out, Op::Sum), Value, &[&last, "refused", "(5,)", "(2560,)"]);
     let blocked = View::new(&[0.0; 2560], &Layout::new(&[2560], if is_last { "c(block=4)" } else { "c" })?)?;
     assert_refused(comm.all_reduce(blocked, &mut out, Op::Sum), Value, &[&last, "block"]);
-    assert_refused(comm.all_to_all_v(&out, &vec![1; size]), Value, &["counts", "(2560,)"]);
+    assert_refused(comm.all_to_all_v_to_vec(&out, &vec![1; size]), Value, &["counts", "(2560,)"]);
     assert_refused(Distribution::new(comm, &[4, 4], GridOptions::new().grid(&[size, 2])), Value, &["grid"]);
     assert_refused(Pencils::new(comm, [4; 3], Some([2, size]), PencilOrder::Natural), Value, &["grid"]);
     assert_refused(Distribution::from_boxes(comm, &[size + 1, 1], &[rank..rank + 1, 0..1], &[0, 1]), Value, &["holes"]);

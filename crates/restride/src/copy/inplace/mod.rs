@@ -12,12 +12,11 @@ mod tests;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::method::threads_for;
 use super::problem::{CopyNest, copy_nest};
 use crate::error::{Result, Tuple, error};
 use crate::isa::LINE;
 use crate::layout::{AxisIndex, Geometry, Order, ViewMut};
-use crate::threads::on_threads;
+use crate::threads::{on_threads, threads_for};
 use steps::Steps;
 use swaps::Swaps;
 
@@ -77,6 +76,7 @@ impl<T> ViewMut<'_, T> {
 /// # Ok::<(), restride::Error>(())
 /// ```
 #[cfg(feature = "ndarray")]
+#[doc(alias = "permute_in_place")]
 pub fn permute_inplace<T: crate::Element, D: ndarray::Dimension>(
     array: &mut ndarray::Array<T, D>,
     axes: &[impl AxisIndex],

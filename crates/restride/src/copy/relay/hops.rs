@@ -14,7 +14,7 @@ pub(super) enum Spot {
     /// The source or the destination.
     Side(usize),
     /// This many bytes into the scratch.
-    Scratch(usize),
+    Workspace(usize),
 }
 
 /// A block's elements at one point of their way.
@@ -87,7 +87,7 @@ impl Hops {
         }
 
         let stage = match way.at.spot {
-            Spot::Scratch(start) if streams => (start, way.used - start),
+            Spot::Workspace(start) if streams => (start, way.used - start),
             _ => (0, 0),
         };
         let (dst, ends_in_order) = (side(DST), way.at.maps == way.scratch_maps(Order::Destination, dst_size).0);
@@ -120,10 +120,10 @@ impl Way<'_> {
     /// Goes on to a new scratch array, unless it would be the same as the present one.
     fn hop_to_scratch(&mut self, order: Order, item_size: usize, converts: bool, extent: fn(&Joint) -> usize) {
         let (maps, bytes) = self.scratch_maps(order, item_size);
-        if !converts && matches!(self.at.spot, Spot::Scratch(_)) && maps == self.at.maps {
+        if !converts && matches!(self.at.spot, Spot::Workspace(_)) && maps == self.at.maps {
             return;
         }
-        let to = Array { spot: Spot::Scratch(self.used), maps, item_size };
+        let to = Array { spot: Spot::Workspace(self.used), maps, item_size };
         self.used += bytes.next_multiple_of(LINE) + LINE;
         self.hops.push(Hop { from: std::mem::replace(&mut self.at, to.clone()), to, converts, extent });
     }

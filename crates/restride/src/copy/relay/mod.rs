@@ -107,10 +107,13 @@ impl Axes {
         for (axis, Joint { maps, written, .. }) in self.all.iter().enumerate() {
             let [inner, outer] = maps[DST].digits(*written);
             let is_one_block = *written <= maps[SRC].block || maps[DST].block == 1;
-            let guides = [
-                maps[SRC].offset(1),
-                if is_one_block { maps[SRC].offset(1) } else { maps[SRC].offset(maps[DST].block.max(maps[SRC].block)) },
-            ];
+            // A guide only orders loops, and may lie past the source's end.
+            let guide = |index: usize| {
+                let limit = isize::MAX / 4 / *written.max(&index).max(&1) as isize;
+                let AxisMap { block, inner, stride } = maps[SRC];
+                AxisMap { block, inner: inner.clamp(-limit, limit), stride: stride.clamp(-limit, limit) }.offset(index)
+            };
+            let guides = [1, if is_one_block { 1 } else { maps[DST].block.max(maps[SRC].block) }].map(guide);
             for ((extent, stride), guide) in
                 [inner, outer].into_iter().zip(guides).filter(|((extent, _), _)| *extent > 1)
             {

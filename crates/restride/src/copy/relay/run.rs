@@ -8,14 +8,13 @@ use super::passes::{Batch, Pass, Work};
 use crate::copy::blocks::Block;
 use crate::copy::convert::Factor;
 use crate::copy::errands::Errands;
-use crate::copy::method::Shares;
-use crate::copy::pipeline::{Scratch, looking_ahead};
+use crate::copy::pipeline::{Workspace, looking_ahead};
 use crate::copy::problem::{DST, SRC};
 use crate::copy::segment::Segment;
 use crate::copy::slices::Slice;
 use crate::isa::{AnyIsa, Isa, with_isa};
 use crate::layout::Buffers;
-use crate::threads::on_threads;
+use crate::threads::{Shares, on_threads};
 
 /// One thread's view of a run.
 struct Runner<'a, I> {
@@ -47,7 +46,7 @@ impl Relay {
         factor: &Factor,
         shares: impl Iterator<Item = Range<usize>>,
     ) {
-        Scratch::lend(self.hops.scratch_bytes, |scratch| {
+        Workspace::lend(self.hops.scratch_bytes, |scratch| {
             let start = scratch.start();
             let mut runner = Runner { relay: self, isa, buffers, factor, scratch: start, stage_shift: 0 };
             let blocks = shares.flat_map(|share| self.blocks.at(share));
@@ -92,7 +91,7 @@ impl<I: Isa> Runner<'_, I> {
     fn ends(&self, block: &Block, pass: &Pass) -> (*mut u8, *const u8) {
         let end = |side: usize| match pass.ends[side] {
             (Spot::Side(_), offset) => self.in_block(side, block, offset),
-            (Spot::Scratch(start), offset) => {
+            (Spot::Workspace(start), offset) => {
                 let shift = if start == self.relay.hops.stage.0 { self.stage_shift } else { 0 };
                 self.scratch.wrapping_add(start + shift).wrapping_offset(offset)
             }
@@ -127,7 +126,7 @@ impl<I: Isa> Runner<'_, I> {
 
     /// Shares out among a block's passes the prefetching of a coming block, and the streaming of the one before.
     #[inline(always)]
-    unsafe fn overlapped(&mut self, blocks: impl Iterator<Item = Block>, distance: usize, scratch: &mut Scratch) {
+    unsafe fn overlapped(&mut self, blocks: impl Iterator<Item = Block>, distance: usize, scratch: &mut Workspace) {
         let relay = self.relay;
         let (stage, twin) = relay.hops.stage;
         let runs = match relay.hops.streams {

@@ -16,7 +16,7 @@ type Bytes<V> = Transpose<V, 1, LANE, 1>;
 
 pub(super) fn build<I: Isa>(isa: I, nest: &CopyNest, _: Pace) -> Option<Box<dyn Tile>> {
     let height = Bytes::<I::Wide>::HEIGHT;
-    let Matrices { rows, columns, stack } = Matrices::find(nest, [height; 3]).filter(|_| nest.pieces().0 == 1)?;
+    let Matrices { rows, columns, stack } = (nest.pieces().0 == 1).then(|| Matrices::find(nest, [height; 3]))??;
     if columns.len() < LINE || most_in_a_set(rows[..height].iter().copied(), 0) <= WAYS {
         return None;
     }

@@ -224,8 +224,8 @@ impl<I: Isa, const N: usize> Kernel<I> for Square<N> {
                     windows[k] =
                         I::Wide::load_lanes(from.wrapping_offset(first[SRC]), from.wrapping_offset(second[SRC]));
                 }
-                for lane in 0..N {
-                    let (to, indices) = (targets[lane], &self.indices[lane]);
+                for (lane, to) in targets.iter().enumerate() {
+                    let indices = &self.indices[lane];
                     let mut lanes = windows[0].pick(I::Wide::load(indices.as_ptr().cast()));
                     for k in 1..N {
                         lanes = lanes.or(windows[k].pick(I::Wide::load(indices[k].as_ptr().cast())));

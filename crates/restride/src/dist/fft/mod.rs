@@ -15,7 +15,7 @@ use crate::error::{Result, Tuple, error};
 use crate::fft::{FftOptions, Kind, Recipe, Way, mode};
 use crate::isa::AnyIsa;
 use crate::layout::PerAxis;
-use crate::memory::Scratch;
+use crate::memory::{Scratch, collected};
 use steps::{Leg, Steps};
 
 /// A transform between distributed arrays: a signal in the [input](Self::input) distribution, and its spectrum.
@@ -146,7 +146,7 @@ impl Fft {
     ///     let fft = Fft::new(&Distribution::new(&comm, &[4, 4], GridOptions::new())?, DType::F64, FftOptions::new())?;
     ///     assert_eq!((fft.axes(), fft.spectrum_dtype()), (vec![0, 1], DType::Complex128));
     ///     assert_eq!(fft.wavenumbers(None)?[0], [0.0, 1.0, -2.0, -1.0]);
-    ///     assert_eq!(fft.weights(), Some((1, [vec![1.0, 2.0], vec![1.0]][comm.rank()].clone())));
+    ///     assert_eq!(fft.weights()?, Some((1, [vec![1.0, 2.0], vec![1.0]][comm.rank()].clone())));
     ///
     ///     let (mut u, mut spectrum) = (fft.input().zeros::<f64>(&[])?, fft.output().zeros::<Complex<f64>>(&[])?);
     ///     u.as_slice_mut().unwrap().fill(1.0);
@@ -176,16 +176,16 @@ impl Fft {
                 Kind::Fourier => mode(index, along.modes) * (TAU / length),
                 _ => index as f64,
             };
-            self.output().local_box()[along.axis].clone().map(wavenumber).collect()
+            collected(self.output().local_box()[along.axis].clone().map(wavenumber))
         });
-        Ok(all.collect())
+        all.collect()
     }
 
     /// The halved axis, if there is one, and how many modes each of this rank's points along it stands for: 1 or 2.
-    pub fn weights(&self) -> Option<(usize, Vec<f64>)> {
-        let along = self.recipe.along(self.recipe.halved?)?;
+    pub fn weights(&self) -> Result<Option<(usize, Vec<f64>)>> {
+        let Some(along) = self.recipe.halved.and_then(|axis| self.recipe.along(axis)) else { return Ok(None) };
         let weight = |index: usize| if index == 0 || 2 * index == along.modes { 1.0 } else { 2.0 };
-        Some((along.axis, self.output().local_box()[along.axis].clone().map(weight).collect()))
+        Ok(Some((along.axis, collected(self.output().local_box()[along.axis].clone().map(weight))?)))
     }
 
     fn check(&self, way: Way, src: &Block, out: &Block, may_overwrite: bool) -> Result<()> {

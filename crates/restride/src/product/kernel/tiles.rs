@@ -172,7 +172,7 @@ impl<'a, I: Isa> Tiling<'a, I> {
             let (mut at, count) = (stepped(block.at, repeats.strides, first), group.min(repeats.extent - first));
             let mut from = stepped(at, repeats.strides, count);
             if flows_out {
-                (at[C], from[C]) = (outflow.room(), outflow.room());
+                [at[C], from[C]] = [outflow.room(); 2];
             }
             for tile_rows in self.heights(self.tall_tiles) {
                 for panel in 0..panels {

@@ -90,6 +90,8 @@ pub(super) unsafe fn sum(mut problem: Problem, [c, a]: [*mut u8; 2]) -> Result<(
     if is_complex && !gets_complex {
         problem.sides[A].via = part(to.via);
         problem.sides[C] = if problem.adds { real_part(to) } else { Side { via: part(to.via), ..to } };
+    } else if is_complex && !gives_complex && to.encoding.dtype != DType::Bool {
+        problem.sides[..2].copy_from_slice(&[Side { via: part(to.via), ..to }, real_part(from)]);
     } else if is_complex && gives_complex {
         let parts = [to, from].map(real_part);
         problem.loops.push(Loop { extent: 2, strides: [parts[C].size() as isize, parts[A].size() as isize, 0] });

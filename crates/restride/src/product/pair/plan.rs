@@ -6,7 +6,6 @@ use super::cut::{COLUMNS, Cut, DEPTH, ROWS};
 use super::problem::Form;
 use super::search::Choice;
 use super::stage::Stage;
-use crate::copy::method::Shares;
 use crate::copy::{Cold, copy_region};
 use crate::error::Result;
 use crate::isa::LINE;
@@ -14,7 +13,7 @@ use crate::layout::{PerAxis, Region, Tiles};
 use crate::memory::Scratch;
 use crate::nest::{Loop, Nest};
 use crate::product::kernel::{A, B, Block, C, Kernels, Trio, stepped};
-use crate::threads::try_on_threads;
+use crate::threads::{Shares, try_on_threads};
 
 thread_local!(static STAGES: Cell<Scratch> = Cell::default());
 

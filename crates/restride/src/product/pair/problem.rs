@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::copy::convert::Recipe;
-use crate::dtype::{ByteOrder, DType, Encoding, Kind};
+use crate::dtype::{ByteOrder, DType, Encoding};
 use crate::layout::Region;
 use crate::nest::{Loop, Nest};
 use crate::product::kernel::{A, B, C, Trio, stepped, work_type};
@@ -122,8 +122,7 @@ impl Problem {
         let loops = kept.loops.iter().copied().chain(summed).chain(components.iter().copied()).collect();
         let mut reduced = Self { loops, ..*self };
         for (operand, side) in reduced.sides.iter_mut().enumerate() {
-            let part = if side.encoding.dtype.kind() == Kind::Complex { side.size() / 2 } else { side.size() };
-            side.is_aligned = at[operand].addr().is_multiple_of(part)
+            side.is_aligned = at[operand].addr().is_multiple_of(side.encoding.dtype.part_size())
                 && reduced.loops.iter().all(|each| each.strides[operand].unsigned_abs().is_multiple_of(side.size()));
         }
         if reduced.form == Form::Sum && at[A] == at[B] && reduced.is_symmetric() {

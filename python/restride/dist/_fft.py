@@ -44,7 +44,7 @@ class Fft:
     ) -> None:
         expect(d, Distribution, "d")
         signal = native(np.dtype(dtype))
-        if not isinstance(kinds, Mapping | None):
+        if not isinstance(kinds, Mapping | None) or any(isinstance(axis, tuple) for axis in kinds or ()):
             raise TypeError(f"kinds maps an axis to a name, as in {{0: 'dct2'}}, unlike {kinds!r}")
         by_axis = [(operator.index(axis), kind) for axis, kind in (kinds or {}).items()]
         self._plan = BoxTransform(d._boxes, signal, (axes, by_axis, modes, check_norm(norm)))

@@ -60,7 +60,7 @@ def measure(case: Case, peers: list[str], library: ctypes.CDLL, repeats: int) ->
     calls: dict[str, Call] = {"restride": lambda: restride.permute(a, axes_tuple, out=out)}
     calls |= peer_calls(peers, library, a, axes, out)
     for name, call in calls.items():
-        out.fill(0)
+        out.view(np.uint8).fill(0)
         call()
         if not np.array_equal(out.reshape(-1).view(np.uint8), expected.reshape(-1).view(np.uint8)):
             raise SystemExit(f"{name} gives a wrong result for {case}")

@@ -27,10 +27,11 @@ class Row:
     target: str
 
 
-PEERS = "--peers=numpy,ducc0,strided-perm,hptt"
+# By the threads. The slowest peers take most of the time, and run only on one.
+PEERS = {1: "--peers=numpy,ducc0,strided-perm,hptt", 2: "--peers=ducc0,hptt"}
 ROWS = [
-    Row("hptt", "The HPTT cases, of a copy", f"permute HPTT {PEERS}", "copy", "0.70, none under 0.40"),
-    Row("awkward", "Awkward permutes, of a copy", f"permute awkward {PEERS}", "copy", "0.55"),
+    Row("hptt", "The HPTT cases, of a copy", "permute HPTT PEERS", "copy", "0.70, none under 0.40"),
+    Row("awkward", "Awkward permutes, of a copy", "permute awkward PEERS", "copy", "0.55"),
     Row("cached", "Permutes in the cache, against NumPy", "permute cached --peers=numpy", "numpy", "2, none under 1"),
     Row("tiny", "Calls on under 1 KiB, against NumPy", "permute tiny --peers=numpy", "numpy", "None under 0.5"),
     Row("sweep", "300 random permutes, against NumPy", "permute sweep --peers=numpy", "numpy", "None under 1"),
@@ -70,7 +71,7 @@ def ratios(path: Path, against: str, contender: str = "restride") -> list[float]
 
 def run(row: Row, threads: int | None, options: argparse.Namespace) -> None:
     path, (script, *words) = times_path(options.folder, row.name, threads), row.command.split()
-    given = {"HPTT": options.hptt, "TCCG": options.tccg, "FOLDER": options.folder}
+    given = {"HPTT": options.hptt, "TCCG": options.tccg, "FOLDER": options.folder, "PEERS": PEERS[threads or 1]}
     arguments = [given.get(word, word) for word in words]
     if path.exists() or None in arguments or (options.only and row.name not in options.only):
         return

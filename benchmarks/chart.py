@@ -34,6 +34,8 @@ def main() -> None:
     figure, axes = plt.subplots(figsize=(7.5, 4.6), layout="constrained")
     place, labels = 0.0, {}
     for name, threads, title, peers in BARS:
+        if not times_path(options.folder, name, threads).exists():
+            continue
         axes.text(-0.17, place, title, transform=axes.get_yaxis_transform(), ha="right", va="center", weight="bold")
         for peer in peers:
             if found := ratios(times_path(options.folder, name, threads), peer):

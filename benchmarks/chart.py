@@ -31,12 +31,14 @@ def main() -> None:
     parser.add_argument("picture", type=Path)
     options = parser.parse_args()
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "restride", "font.size": 9})
-    figure, axes = plt.subplots(figsize=(7.5, 4.6), layout="constrained")
+    figure, axes = plt.subplots(figsize=(8, 4.6))
+    # A browser's font may be wider than the one that the layout is worked out with.
+    figure.set_layout_engine("constrained", w_pad=0.2)
     place, labels = 0.0, {}
     for name, threads, title, peers in BARS:
         if not times_path(options.folder, name, threads).exists():
             continue
-        axes.text(-0.17, place, title, transform=axes.get_yaxis_transform(), ha="right", va="center", weight="bold")
+        axes.text(-0.21, place, title, transform=axes.get_yaxis_transform(), ha="right", va="center", weight="bold")
         for peer in peers:
             if found := ratios(times_path(options.folder, name, threads), peer):
                 lead = geometric_mean(found)
@@ -45,10 +47,11 @@ def main() -> None:
                 )
                 labels[place], place = NAMES.get(peer, peer), place + 1
         place += 0.5
-    axes.axvline(1, color="black", linewidth=0.8)
+    axes.axvline(1, color="grey", linewidth=0.8, zorder=0)
+    axes.margins(x=0.1)
     axes.set_yticks(list(labels), labels.values())
     axes.invert_yaxis()
-    axes.set_xlabel("How many times as fast restride is (geometric mean, one thread per rank)")
+    axes.set_xlabel("How many times as fast restride is (one thread per rank)")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(options.picture, metadata={"Date": None})
 

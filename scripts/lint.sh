@@ -8,7 +8,8 @@ install_mpi
 
 cargo fmt --all --check
 cargo clippy --locked --workspace --all-targets --features restride-bench/strided-perm,restride-cli/cuda,restride-cli/mpi,restride-cli/opencl -- -D warnings
-for feature in '' ndarray fft product mpi cuda opencl; do
+# With EACH_FEATURE set, as before a release, each also builds alone. That takes over a minute.
+for feature in '' ${EACH_FEATURE:+ndarray fft product mpi cuda opencl}; do
     cargo clippy --locked -p restride --no-default-features --features "$feature" -- -D warnings
 done
 cargo clippy --locked -p restride-cli -- -D warnings

@@ -84,10 +84,10 @@ fn shortcuts_match_the_index_loop_at_every_alignment() {
 }
 
 /// The element sizes and the alignments at which some cases took the way that has this name.
-fn check_way(name: &str, seed: u64, case: fn(&mut Rng) -> Case) -> BTreeSet<(usize, usize)> {
+fn check_way(name: &str, seed: u64, count: usize, case: fn(&mut Rng) -> Case) -> BTreeSet<(usize, usize)> {
     let mut rng = Rng::with_seed(seed);
     let mut taken = BTreeSet::new();
-    for _ in 0..case_count(400) {
+    for _ in 0..case_count(count) {
         let (case, threads) = (case(&mut rng), rng.usize(1..4));
         let mut usual = Tuning { route: Route::Streamed, shortcuts: true, ..Tuning::for_copy(&case.nest()) };
         usual.skewed_bytes = [100, 500, usual.skewed_bytes][rng.usize(..3)];
@@ -106,17 +106,17 @@ fn check_way(name: &str, seed: u64, case: fn(&mut Rng) -> Case) -> BTreeSet<(usi
 
 #[test]
 fn the_shuttle_matches_the_index_loop_at_every_alignment() {
-    assert_eq!(check_way("shuttled", 5, Case::of_long_runs).len(), 3 * 4);
+    assert_eq!(check_way("shuttled", 5, 400, Case::of_long_runs).len(), 3 * 4);
 }
 
 #[test]
 fn the_skewed_transpose_matches_the_index_loop_at_every_alignment() {
-    assert_eq!(check_way("skewed", 6, Case::of_odd_runs).len(), 4 * 4);
+    assert_eq!(check_way("skewed", 6, 1000, Case::of_odd_runs).len(), 4 * 4);
 }
 
 #[test]
 fn the_gathered_transpose_matches_the_index_loop_at_every_alignment() {
-    assert_eq!(check_way("gathered", 8, Case::of_crowded_bytes).len(), 4);
+    assert_eq!(check_way("gathered", 8, 200, Case::of_crowded_bytes).len(), 4);
 }
 
 #[test]

@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import subprocess
@@ -10,11 +11,30 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 
 
-def build(*target):
-    """The path of an executable, built with the features that scripts/test.sh has compiled."""
-    command = ["cargo", "build", "--quiet", *target, "--features=cuda,mpi,opencl", "--message-format=json"]
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also run the huge cases and the long sweeps")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("full"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("full")])
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
+@functools.cache
+def executables():
+    """The paths of the command and the Rust examples, by name. With these options, scripts/test.sh has built them."""
+    packages = "--workspace --exclude=restride-bench --features=restride-cli/cuda,restride-cli/mpi,restride-cli/opencl"
+    command = ["cargo", "build", "--quiet", *packages.split(), "--bins", "--examples", "--message-format=json"]
     messages = map(json.loads, subprocess.check_output(command, cwd=ROOT).splitlines())
-    return next(message["executable"] for message in messages if message.get("executable"))
+    return {message["target"]["name"]: message["executable"] for message in messages if message.get("executable")}
+
+
+def compile_library(source, library, *options):
+    """Compiles one of the tests' stand-ins, which are written in C."""
+    library.parent.mkdir(parents=True, exist_ok=True)
+    subprocess.check_call(["cc", "-shared", "-fPIC", ROOT / "tests" / source, *options, "-o", library])
+    return library
 
 
 def python(source, **variables):
@@ -30,12 +50,12 @@ def mpirun(ranks, *command, transport="vader", succeeds=True):
         [ROOT / "scripts/mpirun.sh", transport, *map(str, (ranks, *command))], capture_output=True, text=True
     )
     assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
-    return done.stdout if succeeds else done.stderr
+    return done.stdout if succeeds else done.stdout + done.stderr
 
 
 @pytest.fixture(scope="session")
 def binary():
-    return build("--bin=restride")
+    return executables()["restride"]
 
 
 @pytest.fixture

@@ -1,5 +1,8 @@
 """Tests that any device must pass. A module imports them, and supplies the fixture `device`."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -12,6 +15,7 @@ from restride.dist._run import run_team
 __all__ = [
     "test_arrays_go_there_are_permuted_and_come_back",
     "test_conversions_match_the_host",
+    "test_copies_are_independent",
     "test_distributed_arrays",
     "test_indexing_and_assigning",
     "test_random_views_are_copied_and_cast",
@@ -93,3 +97,12 @@ def test_indexing_and_assigning(device):
 @pytest.mark.parametrize("ranks", [1, 3, 4])
 def test_distributed_arrays(device, ranks, packs):
     run_team(ranks, lambda comm: check_device_arrays(comm, device), packs=packs)
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_copies_are_independent(device, duplicate):
+    [u] = rs.dist.run(1, lambda comm: rs.dist.Distribution(comm, 3).scatter(np.arange(3), device=device))
+    twins = duplicate(u).local, duplicate(u.local)
+    u.local = 7
+    assert [twin.numpy().tolist() for twin in twins] == [[0, 1, 2]] * 2
+    assert duplicate(device) == pickle.loads(pickle.dumps(device)) == device

@@ -8,6 +8,7 @@ import pytest
 
 import restride as rs
 from arrays import assert_same, random_array
+from conftest import python
 
 
 class Tensor:
@@ -31,6 +32,37 @@ class LegacyTensor(Tensor):
 class CopyingTensor(Tensor):
     def __dlpack__(self, **options):
         return self.array.__dlpack__(**options, copy=True)
+
+
+def address_in(capsule):
+    """Of the `DLTensor` in a capsule from before DLPack 1.0."""
+    signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+
+
+class Altered(Tensor):
+    """Overwrites one field of the `DLTensor`."""
+
+    def __init__(self, array, offset, value):
+        self.array, self.offset, self.value = array, offset, value
+
+    def __dlpack__(self, **options):
+        capsule = self.array.__dlpack__()
+        ctypes.memmove(address_in(capsule) + self.offset, bytes(self.value), ctypes.sizeof(self.value))
+        return capsule
+
+    def __array__(self, dtype=None, copy=None):
+        """As PyTorch's did for lazy zeros, this gives nonsense."""
+        if self.offset:
+            raise TypeError
+        return np.full(self.array.shape, 99.0)
+
+
+class Lazy(Tensor):
+    """Like PyTorch's `z.conj().imag`, it has a flag that changes what its memory means."""
+
+    def __init__(self, array, flag):
+        self.array, self.is_neg, self.is_conj = array, lambda: flag == "neg", lambda: flag == "conj"
 
 
 @pytest.mark.parametrize("kind", [Tensor, LegacyTensor])
@@ -72,9 +104,7 @@ def test_a_negative_stride_that_was_divided_as_unsigned_as_cupy_does():
     class Reversed(Tensor):
         def __dlpack__(self, **options):
             capsule = self.array.__dlpack__()
-            signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-            tensor = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
-            strides = ctypes.POINTER(ctypes.c_int64).from_address(tensor + 32)
+            strides = ctypes.POINTER(ctypes.c_int64).from_address(address_in(capsule) + 32)
             assert strides[0] == -1
             strides[0] = (2**64 - 4) // 4
             return capsule
@@ -93,3 +123,57 @@ def test_unknown_devices_are_refused():
         rs.device.open("tpu:0")
     with pytest.raises((RuntimeError, ValueError), match="cannot open cuda:99"):
         rs.device.open(" CUDA:99")
+
+
+@pytest.mark.parametrize(
+    ("tensor", "cause"),
+    [
+        (Altered(np.ones(2), 0, ctypes.c_void_p()), r"shape \(2,\) but no memory"),
+        (Altered(np.ones(()), 0, ctypes.c_void_p()), "no memory"),
+        (Altered(np.ones(2), 16, ctypes.c_int32(-1)), "-1 axes"),
+        (Altered(np.ones(2), 16, ctypes.c_int32(1 << 30)), "1073741824 axes"),
+        (Altered(np.ones(2), 24, ctypes.c_void_p()), "must have a shape"),
+        (Lazy(np.ones(2), "neg"), r"resolve_neg\(\)"),
+        (Lazy(np.ones(2, complex), "conj"), r"resolve_conj\(\)"),
+    ],
+)
+def test_a_tensor_whose_memory_does_not_hold_its_values_is_refused(tensor, cause):
+    for call in rs.permute, rs.fft.fft, rs.permute_inplace, lambda a: rs.dot(a, 2), lambda dst: rs.copyto(dst, 5):
+        with pytest.raises(BufferError, match=cause):
+            call(tensor)
+    assert (tensor.array == 1).all()
+
+
+def test_an_empty_tensor_needs_no_memory_and_an_unset_flag_does_no_harm():
+    assert rs.permute(Altered(np.ones((0, 3)), 0, ctypes.c_void_p())).shape == (3, 0)
+    assert rs.permute(Lazy(np.arange(2), None)).tolist() == [0, 1]
+
+
+def test_a_tensor_that_is_fetched_from_another_kind_of_device_gives_a_warning():
+    class OnRocm(Tensor):
+        def __dlpack_device__(self):
+            return (10, 0)
+
+        def __array__(self, dtype=None, copy=None):
+            return self.array
+
+    with pytest.warns(UserWarning, match="gathered into the host's memory") as caught:
+        assert rs.fft.fft(OnRocm(np.ones(2))).tolist() == [2, 0]
+    assert caught[0].filename == __file__
+
+
+def test_jax_arrays_give_a_warning_as_destinations_and_when_they_are_gathered():
+    source = """
+        import jax, numpy as np, pytest, warnings, restride as rs
+        warnings.simplefilter("error")
+        a = np.arange(64, dtype="f4").reshape(8, 8)
+        assert np.array_equal(rs.permute(jax.numpy.array(a)), a.T)
+        for write in rs.copyto, lambda out, a: rs.matmul(a, a, out=out), lambda out, a: rs.fft.dct(a, out=out):
+            with pytest.warns(UserWarning, match="is a JAX array"):
+                write(jax.numpy.array(a) + 1, a)
+        mesh = jax.sharding.Mesh(jax.devices(), "x")
+        sharded = jax.device_put(a, jax.NamedSharding(mesh, jax.sharding.PartitionSpec("x")))
+        with pytest.warns(UserWarning, match="sharded, so all of it is gathered"):
+            print(np.array_equal(rs.permute(sharded), a.T))
+    """
+    assert python(source, JAX_PLATFORMS="cpu", XLA_FLAGS="--xla_force_host_platform_device_count=2") == "True"

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from conftest import ROOT, build, mpirun
+from conftest import ROOT, executables, mpirun
 from restride import dist
 
 # The Taylor-Green vortex at t = 0.1 in the 512^3 reference run that ships with cuDecomp, after van Rees et al.
@@ -28,7 +28,7 @@ def test_both_heat_examples_agree_with_numpy():
     heat[0] = 1
     for _ in range(50):
         heat += (np.roll(heat, 1) + np.roll(heat, -1) - 2 * heat) / 8
-    for command in [build("--example=heat")], [sys.executable, ROOT / "examples/heat.py"]:
+    for command in [executables()["heat"]], [sys.executable, ROOT / "examples/heat.py"]:
         for printed in run(*command), mpirun(3, *command, "--mpi"):
             assert printed == f"total 320.000000000, hottest {heat.max():.9f}\n"
 
@@ -37,7 +37,7 @@ def test_both_solvers_match_the_published_vortex_and_each_other(tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     solvers = {
         "python": [sys.executable, ROOT / "examples/navier_stokes.py"],
-        "rust": [build("--example=navier_stokes")],
+        "rust": [executables()["navier_stokes"]],
     }
     printed = [
         run(*solver, "--ranks", ranks, "--folder", name, "--every", 6)

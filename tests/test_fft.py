@@ -1,8 +1,6 @@
 """Local transforms, against direct sums in extended precision and against SciPy."""
 
 import itertools
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -10,19 +8,10 @@ import scipy.fft
 
 import restride as rs
 from conftest import mpirun
+from signals import error, noise, scrambled
 
 LIMITS = {"f": 6e-7, "d": 2e-15}
 PI = np.arccos(np.longdouble(-1))
-
-
-def noise(shape, dtype, seed=0):
-    rng = np.random.default_rng(seed)
-    return (rng.normal(size=shape) + (1j * rng.normal(size=shape) if np.dtype(dtype).kind == "c" else 0)).astype(dtype)
-
-
-def error(found, wanted):
-    assert found.shape == wanted.shape
-    return float(np.linalg.norm((found - wanted).ravel()) / np.linalg.norm(wanted.ravel()))
 
 
 def roots(n):
@@ -82,52 +71,6 @@ def test_cosines_and_sines_against_their_sums(kind, precision):
         assert error(getattr(rs.fft, kind[:3])(signal, int(kind[3])), signal @ matrix) < LIMITS[precision], n
 
 
-def scrambled(rng, a):
-    """The same values with the axes in another order in memory, some reversed, and perhaps with gaps."""
-    order, steps = rng.permutation(a.ndim), rng.choice([1, 1, 1, -1, 2], a.ndim)
-    memory = np.zeros((np.array(a.shape) * abs(steps))[order], a.dtype).transpose(np.argsort(order))
-    view = memory[tuple(slice(None, None, step) for step in steps)]
-    view[...] = a
-    return view
-
-
-@pytest.mark.parametrize(
-    "name", ["fftn", "ifftn", "rfftn", "irfftn", "hfftn", "ihfftn", "dctn", "idctn", "dstn", "idstn"]
-)
-def test_random_calls_as_a_backend_of_scipy(name):
-    rng, call = np.random.default_rng(len(name)), getattr(scipy.fft, name)
-    for _ in range(150):
-        shape = rng.integers(2, 14, rng.integers(1, 5))
-        axes = (rng.permutation(len(shape))[: rng.integers(1, len(shape) + 1)] - len(shape) * rng.integers(2)).tolist()
-        dtypes = ["f4", "f8", ">f8", "i2", "f2"] + ([] if name in ("rfftn", "ihfftn") else ["c8", "c16", "c16"])
-        a = scrambled(rng, (noise(shape, "c16") * 9).view(float)[..., ::2].astype(dtype := rng.choice(dtypes)))
-        if a.dtype.kind == "c":
-            a += noise(shape, dtype)
-        options = {"axes": axes, "norm": rng.choice(["backward", "ortho", "forward"])}
-        options |= {"s": rng.integers(2, 18, len(axes)).tolist()} if rng.random() < 0.5 else {}
-        if "f" not in name:
-            # SciPy ignores `orthogonalize` for complex elements.
-            weighted = None if a.dtype.kind == "c" else rng.choice([None, True, False])
-            options |= {"type": rng.integers(1, 5), "orthogonalize": weighted}
-        wanted, before = call(a, **options), a.copy()
-        with scipy.fft.set_backend(rs.fft, only=True):
-            found = call(a, **options)
-        assert found.dtype == wanted.dtype.newbyteorder("=")
-        assert error(found, wanted) < 20 * np.finfo(wanted.dtype).eps, (shape, options)
-        assert np.array_equal(a, before)
-
-
-def test_the_backend_leaves_the_rest_to_scipy():
-    a = noise((5, 8), "f8")
-    calls = [lambda: scipy.fft.fft(x=a, n=6, workers=2), lambda: scipy.fft.hfft2(a), lambda: scipy.fft.idst(a, 3, 7, 0)]
-    calls += [lambda: scipy.fft.irfftn(a[:, :1]), lambda: scipy.fft.fftn(a, axes=())]
-    for call in [*calls, lambda: scipy.fft.rfft(a.astype("g")), lambda: scipy.fft.fht(a, 0.1, 0.0)]:
-        wanted = call()
-        with scipy.fft.set_backend(rs.fft):
-            assert call().dtype == wanted.dtype
-            assert error(call(), wanted) < 1e-14
-
-
 @pytest.mark.parametrize(
     ("shape", "dtype"), [((70, 96, 75), "c16"), ((66, 128, 130), "f8"), ((90, 110, 200), "f4"), ((1100, 1024), "c8")]
 )
@@ -159,20 +102,6 @@ def test_out_may_overlap_the_input_be_unaligned_or_have_the_other_byte_order():
     assert np.array_equal(rs.fft.fft(np.broadcast_to(signal[0], (12, 12)))[5], rs.fft.fft(signal)[0])
 
 
-def test_a_complex_transform_needs_no_second_array():
-    program = """
-import resource, numpy as np, restride as rs
-rs.set_num_threads(2)
-a = np.ones((200, 200, 200), complex)
-before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-rs.fft.fftn(a, out=a)
-print(a[0, 0, 0].real, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
-"""
-    total, grown = subprocess.check_output([sys.executable, "-c", program]).split()
-    assert float(total) == 200**3
-    assert int(grown) < 16 << 10
-
-
 def test_empty_arrays_and_no_axes():
     assert rs.fft.fft(np.zeros((0, 5))).shape == (0, 5)
     assert rs.fft.irfft(np.zeros((2, 0), "c8"), 3).tolist() == [[0] * 3] * 2
@@ -201,17 +130,19 @@ def test_a_real_transform_overflows_no_sooner_than_its_result():
     assert rs.fft.rfft([np.inf, 1]).tolist() == [np.inf, np.inf]
 
 
-@pytest.mark.parametrize("call", ["fft(a)", "dst(a[1:], 1)"])
-@pytest.mark.parametrize("spare", [220, 400])
-def test_planning_without_enough_memory_raises(call, spare):
-    program = f"""
-import resource, numpy as np, restride as rs
-a = np.ones(2_000_003)
-used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-resource.setrlimit(resource.RLIMIT_AS, (used + ({spare} << 20), resource.RLIM_INFINITY))
-rs.fft.{call}
-"""
-    assert "MemoryError" in subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
+def test_an_infinity_at_the_ends_or_the_middle_of_a_short_real_line_gives_no_nan():
+    inf = np.inf
+    assert rs.fft.irfft([1, inf, 1]).tolist() == [inf, 0, -inf, 0]
+    assert rs.fft.irfft([inf, 1, 1]).tolist() == [inf] * 4
+    assert rs.fft.irfft([1, 1, inf]).tolist() == [inf, -inf] * 2
+    assert rs.fft.hfft([1, inf, 1]).tolist() == [inf, 0, -inf, 0]
+    assert rs.fft.rfft([1, inf, 1, 1]).tolist() == [inf, complex(0, -inf), -inf]
+
+
+@pytest.mark.parametrize("frequencies", [rs.fft.fftfreq, rs.fft.rfftfreq])
+def test_frequencies_do_not_overflow_in_narrow_types(frequencies):
+    for n, d in (np.int16(20000), 2), (20000, np.int16(2)), (np.uint8(200), np.uint8(200)), (80000, np.float16(0.5)):
+        assert frequencies(n, d)[1] == 2.5e-5
 
 
 def test_shifts_and_frequencies_are_numpys():

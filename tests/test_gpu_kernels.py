@@ -3,17 +3,15 @@
 import ctypes
 import random
 import re
-import sys
-from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
 import pytest
 
 import restride as rs
-import restride._nvrtc
 from arrays import random_array
 from layout_model import Model, random_shape
+from restride._nvrtc import folders
 
 GUARD = 64
 DTYPES = ["i1", "f2", "f4", "f4", ">f8", "c16", "S3", "V24"]
@@ -58,7 +56,7 @@ def test_opencl_kernels_run(dynamic):
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_cuda_kernels_compile(dynamic):
     source = "\n".join(plan.source("cuda", name, dynamic=dynamic) for name, plan, *_ in cases(dynamic))
-    library = next(path for folder in sys.path for path in Path(folder).glob("nvidia/*/lib/libnvrtc.so.*"))
+    library = next(folders()[0].glob("libnvrtc.so.*"))
     nvrtc, program, log = ctypes.CDLL(str(library)), ctypes.c_void_p(), ctypes.create_string_buffer(1 << 20)
     assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), None, 0, None, None) == 0
     status = nvrtc.nvrtcCompileProgram(program, 1, (ctypes.c_char_p * 1)(b"--gpu-architecture=sm_90"))
@@ -75,3 +73,18 @@ def test_indices_are_wide_only_where_they_must_be():
 def test_a_name_must_be_free_in_the_language(target, name):
     with pytest.raises(ValueError, match="identifier"):
         rs.CopyPlan(None, rs.Layout((2,), "c"), "f4").source(target, name)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("target", "portable", "most"), [("opencl", 128, 544), ("cuda", 512, 4095)])
+def test_more_parameters_than_devices_take(cli, target, portable, most):
+    def source(pointers, **options):
+        return rs.CopyPlan(None, rs.Layout((pointers - 1, 4), "sep,c"), "f4").source(target, **options)
+
+    assert "Warning" not in source(portable)
+    for call in lambda: source(portable + 1), lambda: source(portable, dynamic=True):
+        with pytest.warns(UserWarning, match=f"{portable + 1} parameters, but .* promises only {portable}"):
+            assert "Warning" in call()
+    with pytest.raises(ValueError, match=f"{most + 1} parameters"):
+        source(most + 1)
+    cli("kernel", f"--shape={most},4", "--dtype=f4", "--to=sep,c", f"--target={target}", refusal=f"over {most}")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import restride as rs
-from conftest import ROOT, mpirun
+from conftest import ROOT, compile_library, mpirun, python
 from on_device import *  # noqa: F403
 
 
@@ -62,3 +62,9 @@ with pytest.raises(RuntimeError, match="cannot open opencl:0: no OpenCL driver")
 def test_the_benchmark_checks_its_answer(cli):
     report = cli("bench", "permute", "--device", "opencl:0", "--shape", "30,41,5", "--repeats", "1", "--json")
     assert json.loads(report)["device"] == "opencl:0"
+
+
+def test_no_single_fill_reaches_two_gibibytes(tmp_path):
+    library = compile_library("fill_log.c", tmp_path / "fill_log.so", "-Wl,--no-as-needed", "-l:libOpenCL.so.1")
+    source = "import restride as rs; rs.device.open('opencl').zeros(2**31, 'u1')"
+    assert python(source, OPENCL_DYLIB_PATH=str(library)).splitlines() == [f"0 {2**30}", f"{2**30} {2**30}"]

@@ -1,5 +1,7 @@
 """`pack`, `unpack` and `CopyPlan` against the model."""
 
+import copy
+import pickle
 import random
 
 import numpy as np
@@ -126,3 +128,11 @@ def test_a_plan_says_what_it_chose():
 def test_small_pixels_gathered_from_buffers_in_another_order():
     src, dst = Model(["sep", "sep", "c", "vec"], [2]), Model(["c", "c", "c", "c"], [2, 1, 0, 3])
     check(random_array((2, 3, 70, 3), "u1"), src, dst)
+
+
+def test_plans_and_layouts_are_copied_and_pickled():
+    plan = rs.CopyPlan(rs.Layout((2, 3), "f,f"), rs.Layout((2, 3), "c,vec"), ">i2")
+    pickled = [pickle.loads(pickle.dumps(plan, protocol)) for protocol in range(pickle.HIGHEST_PROTOCOL + 1)]
+    for twin in copy.copy(plan), copy.deepcopy(plan), *pickled:
+        twin([np.arange(1, 7).astype(">i2")], [out := np.full(8, 9, ">i2")])
+        assert (repr(twin), out.tolist()) == (repr(plan), [1, 3, 5, 0, 2, 4, 6, 0])

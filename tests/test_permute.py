@@ -96,6 +96,7 @@ def test_large_transposes_on_and_off_a_power_of_two(columns):
     assert_same(rs.permute(a), a.T)
 
 
+@pytest.mark.full
 def test_exact_beyond_two_to_the_32_elements():
     plane = random_array((1024, 4100), "u1")
     a = (

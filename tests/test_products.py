@@ -71,6 +71,42 @@ def test_random_calls_agree_with_numpy(dtype):
             assert np.array_equal(out, expected)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16"])
+def test_every_digit_of_real_valued_data_counts(dtype):
+    """Small integers would come through a narrower type unharmed. The oracle sums in extended precision."""
+    assert np.finfo(np.longdouble).eps < 1e-18
+    rng, is_complex = np.random.default_rng(7), dtype[0] == "c"
+    large = [("matmul", [], [(131, 300), (300, 101)], {}), ("matmul", [], [(999, 3, 3), (999, 3, 3)], {})]
+    large += [("dot", [], [(300_001,)] * 2, {}), ("matmul", [], [(70, 900), (900,)], {})]
+    for name, first, shapes, options in [*large, *(random_call(rng) for _ in range(100))]:
+        values = [rng.normal(size=shape) + (1j * rng.normal(size=shape) if is_complex else 0) for shape in shapes]
+        operands = [np.asarray(each).astype(dtype) for each in values]
+        wanted = getattr(np, name)(*first, *(each.astype(np.clongdouble) for each in operands), **options)
+        # Each rounding is relative to the sum of the terms' sizes, and they mostly cancel.
+        bound = 8 * np.finfo(dtype).eps * getattr(np, name)(*first, *map(np.abs, operands), **options)
+        found = getattr(rs, name)(*first, *(scrambled(rng, each) for each in operands), **options)
+        assert np.all(np.abs(found - wanted) <= bound), (name, first, shapes)
+    a, b = (rng.normal(size=(50, 3)).astype(dtype) * (1 + 0.7j if is_complex else 1) for _ in range(2))
+    for found, wanted in (rs.cross(a, b), np.cross(a.astype("G"), b)), (rs.matmul(a, a.T), a.astype("G") @ a.T):
+        assert np.abs(found - wanted).max() <= 8 * np.finfo(dtype).eps * np.abs(wanted).max()
+
+
+def test_optimize_allows_a_sum_over_the_ellipsis_as_in_numpy():
+    a = np.arange(1.0, 7).reshape(2, 3)
+    assert rs.einsum("...i->i", a, optimize=True).tolist() == [5, 7, 9]
+    assert rs.einsum("...i,...i->", a, a[0], optimize="greedy") == 46
+    with pytest.raises(ValueError, match="the result has none"):
+        rs.einsum("...i->i", a, optimize=False)
+
+
+def test_a_thousand_operands():
+    shears = [np.array([[1, step % 5], [0, 1]]) for step in range(1000)]
+    # They come in 20 rounds over the same 50 links of a chain, and multiply element by element on each link.
+    operands = [each for step, shear in enumerate(shears) for each in (shear, [step % 50, step % 50 + 1])]
+    wanted = np.linalg.multi_dot([np.prod(shears[link::50], axis=0) for link in range(50)])
+    assert np.array_equal(rs.einsum(*operands, [0, 50]), wanted)
+
+
 def test_types_are_promoted_as_in_numpy():
     rng = np.random.default_rng(2)
     for first, second in itertools.product([dtype for dtype in NUMBERS if dtype != BF16], repeat=2):

@@ -1,11 +1,13 @@
+import ast
 import contextlib
+import copy
 import itertools
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
@@ -29,8 +31,8 @@ def test_in_process(check, ranks, packs, tmp_path):
     run_team(ranks, lambda comm: CHECKS[check](comm, tmp_path), packs=packs)
 
 
-@pytest.mark.parametrize("transport", ["vader", "tcp"])
-@pytest.mark.parametrize("ranks", RANK_COUNTS)
+# In-process ranks take the same packed path at every count, so MPI itself needs only a few.
+@pytest.mark.parametrize(("ranks", "transport"), [(1, "vader"), (4, "vader"), (3, "tcp")])
 def test_under_mpirun(ranks, transport, tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT / "tests")
     passed = mpirun(ranks, sys.executable, "-m", "mpi4py", "-m", "on_ranks", tmp_path, transport=transport)
@@ -42,16 +44,18 @@ def under_mpirun(ranks, program, *arguments, **options):
     return mpirun(ranks, sys.executable, "-m", "mpi4py", "-c", prelude + program, *arguments, **options)
 
 
-def test_more_than_two_gibibytes_between_two_ranks_with_bounded_staging():
+@pytest.mark.full
+def test_more_than_two_gibibytes_between_two_ranks_with_bounded_staging(monkeypatch):
+    monkeypatch.chdir(ROOT / "tests")
     program = """
-import resource
+from resident import start_watching
 comm, period = dist.Comm(MPI.COMM_WORLD), np.arange(251, dtype="u1")
 data = np.empty(2**31 + 8, "u1")
 rows, rest = data[: data.size // 251 * 251].reshape(-1, 251), data[data.size // 251 * 251 :]
 rows[...], rest[...] = (period, period[: rest.size]) if comm.rank == 0 else (0, 0)
-before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+growth = start_watching()
 comm.broadcast(data[::-1], out=data[::-1])
-assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 32 << 10
+assert growth() < 32
 assert (rows.min(0) == period).all() and (rows.max(0) == period).all() and (rest == period[: rest.size]).all()
 """
     under_mpirun(2, program)
@@ -148,21 +152,55 @@ def test_in_process_ranks_may_share_memory(packs):
     assert np.array_equal(square, cells(90, 90).T)
 
 
-def test_a_transpose_with_out_allocates_no_array():
-    def work(comm):
-        p = dist.Pencils(comm, (64, 64, 64))
-        u, v = p.y.zeros(), p.z.zeros()
-        comm.barrier()
-        if comm.rank == 0:
-            tracemalloc.start()
-        p.y_to_z(u, v)
-        comm.all_reduce(u.local, out=u.local)
+@pytest.mark.parametrize("overwrites", [(True, True), (True, False), (False, True)])
+@pytest.mark.parametrize("backward", [False, True])
+def test_ranks_that_wrap_one_array_may_overwrite_it(overwrites, backward):
+    block = np.random.default_rng(0).normal(size=(40, 40, 30, 2)).view(complex)[..., 0]
 
-    try:
-        dist.run(2, work)
-        assert tracemalloc.get_traced_memory()[1] < 100_000
-    finally:
-        tracemalloc.stop()
+    def work(comm):
+        f = dist.Fft(dist.Distribution(comm, (80, 40, 30) if not backward else (40, 80, 30), (2, 1, 1)), complex)
+        d, call = (f.output, f.backward) if backward else (f.input, f.forward)
+        u = d.wrap(block)
+        whole = u.gather()
+        return whole, call(u, overwrite=overwrites[comm.rank]).gather()
+
+    whole, found = dist.run(2, work)[0]
+    np.testing.assert_allclose(found, (np.fft.ifftn if backward else np.fft.fftn)(whole), atol=1e-10)
+
+
+def test_a_rank_enters_its_team_once():
+    def enter_twice(team):
+        team.enter(0)
+        team.enter(0)
+
+    # Entering divides a thread's cores, so this takes a thread of its own.
+    with ThreadPoolExecutor(1) as pool, pytest.raises(ValueError, match="no rank 0 that is yet to enter"):
+        pool.submit(enter_twice, rs._native.Team(2, False)).result()
+
+
+def test_plans_whose_default_grids_differ_say_which_grid_to_pass():
+    def work(comm):
+        coarse, fine = (dist.Distribution(comm, (n,) * 3) for n in (32, 48))
+        padded = dist.Fft(fine, float, modes=(32, 32, 32))
+        with pytest.raises(ValueError, match="pass grid=") as caught:
+            padded.backward(dist.Fft(coarse, float).output.zeros(complex))
+        grid = ast.literal_eval(re.search(r"grid=(\(.*?\))", str(caught.value))[1])
+        return dist.Fft(dist.Distribution(comm, coarse.shape, grid), float).output == padded.output
+
+    assert all(dist.run(32, work))
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_of_an_array_is_independent(duplicate):
+    def work(comm):
+        u = dist.Distribution(comm, (4, 5), order=(1, 0), halo=1).scatter(cells(2, 4, 5))
+        u.fill_halo()
+        twin = duplicate(u)
+        assert np.array_equal(twin.padded, u.padded) and twin.padded.strides == u.padded.strides
+        u.padded = -1
+        return twin.gather()
+
+    assert np.array_equal(dist.run(2, work)[0], cells(2, 4, 5))
 
 
 @pytest.mark.parametrize(

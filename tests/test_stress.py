@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from arrays import assert_same, random_array
-from conftest import ROOT, python
+from conftest import compile_library, python
 from jobs import JOBS, be_refused, fold, on_ranks
 
 
@@ -98,8 +98,7 @@ def test_the_command_keeps_within_a_cap_on_its_memory(cli):
 
 @pytest.fixture(scope="module")
 def full_disk(tmp_path_factory):
-    library = tmp_path_factory.mktemp("preloaded") / "full_disk.so"
-    subprocess.run(["cc", "-shared", "-fPIC", ROOT / "tests/full_disk.c", "-o", library], check=True)
+    library = compile_library("full_disk.c", tmp_path_factory.mktemp("preloaded") / "full_disk.so")
     return os.environ | {"LD_PRELOAD": str(library), "ROOM": str(2 << 20)}
 
 
@@ -112,8 +111,7 @@ def test_a_full_disk_or_a_kill_in_mid_write_damages_nothing(cli, binary, full_di
     cli(*arguments, refusal="No space left", env=full_disk)
     assert sorted(os.listdir()) == ["in.npy", "old"]
     assert subprocess.run([binary, *arguments], env=full_disk | {"DIE": ""}).returncode == -signal.SIGKILL
-    # Ranks share their draft by its name, so that one outlives a kill.
-    assert sorted(name for name in os.listdir() if not ("fft" in command and name[0] == ".")) == ["in.npy", "old"]
+    assert sorted(os.listdir()) == ["in.npy", "old"]
     assert Path("old").read_text() == "kept"
 
 
@@ -132,6 +130,8 @@ def test_long_loops_leak_nothing():
             for index in range(rounds):
                 job(2 + index % 30)
             gc.collect()
+            # Python keeps the names of up to 4,096 attributes that were looked up, chosen by their addresses.
+            sys._clear_type_cache()
             files = len(os.listdir("/proc/self/fd"))
             return heap().used + heap().mapped, sys.getallocatedblocks(), sys.getrefcount(cells(2)), files
 

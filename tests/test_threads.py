@@ -77,3 +77,37 @@ def test_a_child_forked_in_the_middle_of_a_copy_gets_its_own_threads():
         print(codes)
     """
     assert python(source, RESTRIDE_NUM_THREADS="3") == "{3}"
+
+
+def test_a_process_that_pins_itself_counts_its_cores_again():
+    source = """
+        import os, restride
+        before = restride.get_num_threads()
+        if os.fork() == 0:
+            os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+            os._exit(restride.get_num_threads())
+        in_child = os.waitstatus_to_exitcode(os.wait()[1])
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        print(before > 1, in_child, restride.get_num_threads())
+    """
+    assert python(source) == "True 1 1"
+
+
+@pytest.mark.parametrize("imports", ["threadpoolctl, restride", "restride, threadpoolctl"])
+def test_threadpoolctl_limits_the_threads_and_then_leaves_the_default_as_it_was(imports):
+    source = f"""
+        import os, numpy as np, {imports}
+        a, cores, before = np.ones((500, 500)), restride.get_num_threads(), os.listdir("/proc/self/task")
+        for options in {{}}, {{"user_api": "blas"}}:
+            with threadpoolctl.threadpool_limits(1, **options):
+                restride.matmul(a, a)
+                print(restride.get_num_threads(), os.listdir("/proc/self/task") == before)
+        with threadpoolctl.threadpool_limits(1):
+            allowed = os.sched_getaffinity(0)
+            os.sched_setaffinity(0, [min(allowed)])
+        assert restride.get_num_threads() == 1
+        os.sched_setaffinity(0, allowed)
+        shared = restride.dist.run(cores, lambda _: restride.get_num_threads())
+        print(restride.get_num_threads() == cores > 1, max(shared))
+    """
+    assert python(source).split() == ["1", "True", "1", "True", "True", "1"]

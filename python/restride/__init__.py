@@ -1,6 +1,6 @@
 """Moves N-dimensional arrays between layouts at the speed of memory."""
 
-from . import device, dist, fft
+from . import _threadpoolctl, device, dist, fft
 from ._native import (
     CopyPlan,
     Layout,
@@ -51,3 +51,5 @@ __all__ = [
     "vdot",
     "vecdot",
 ]
+
+_threadpoolctl.register()

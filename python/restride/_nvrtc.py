@@ -1,11 +1,10 @@
-"""Importing this loads the NVRTC that pip installs. It is not on the library path, but once loaded is found by name."""
+"""Finds the NVRTCs that pip has installed, which are not on the library path."""
 
-import ctypes
 import sys
 from pathlib import Path
 
-for folder in sys.path:
-    if libraries := sorted(Path(folder).glob("nvidia/*/lib/libnvrtc.so.*")):
-        for library in [*libraries[0].parent.glob("libnvrtc-builtins.so.*"), libraries[0]]:
-            ctypes.CDLL(str(library))
-        break
+
+def folders() -> list[Path]:
+    return [
+        *dict.fromkeys(found.parent for root in sys.path for found in Path(root).glob("nvidia/*/lib/libnvrtc.so.*"))
+    ]

@@ -1,6 +1,9 @@
-"""Run by test_mock_cuda.py, in a process whose CUDA driver is driver.c."""
+"""Run by test_mock_cuda.py, in a process whose CUDA driver is driver.c, and whose NVRTC is nvrtc.c."""
 
+import contextlib
 import ctypes
+import sys
+import types
 
 import ml_dtypes
 import numpy as np
@@ -10,14 +13,47 @@ import restride as rs
 from arrays import assert_same, random_array
 from on_device import *  # noqa: F403
 from on_ranks.devices import check_device_arrays
-from test_dlpack import Tensor
+from test_dlpack import Altered, Tensor, address_in
 
 gpu = rs.device.open("CUDA")
-driver = ctypes.CDLL("libcuda.so")
+driver, nvrtc = ctypes.CDLL("libcuda.so"), ctypes.CDLL("libnvrtc.so")
+# The stream of another library.
+THEIRS = 5
 
 
 def count(name):
-    return ctypes.c_int.in_dll(driver, name).value
+    return ctypes.c_int.in_dll(nvrtc if name == "compilations" else driver, name).value
+
+
+def call(name, *arguments):
+    """Calls the driver on the first device, as another library would."""
+    context = ctypes.c_void_p()
+    driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+    driver.cuCtxPushCurrent_v2(context)
+    assert getattr(driver, name)(*(ctypes.c_size_t(each) if type(each) is int else each for each in arguments)) == 0
+    driver.cuCtxPopCurrent_v2(None)
+
+
+def queue_their_read(capsule, like):
+    """Has the other library copy a tensor on its own stream. The result is there once that stream is done."""
+    found, data = np.zeros_like(like), ctypes.c_void_p.from_address(address_in(capsule)).value
+    call("cuMemcpyDtoDAsync_v2", found.ctypes.data, data, found.nbytes, THEIRS)
+    return found
+
+
+class Foreign(Tensor):
+    """A tensor of the other library's, which follows DLPack's rules for streams."""
+
+    def __dlpack__(self, stream, **options):
+        call("cuEventCreate", ctypes.byref(event := ctypes.c_void_p()), 0)
+        call("cuEventRecord", event, THEIRS)
+        call("cuStreamWaitEvent", stream, event, 0)
+        capsule = self.array.__dlpack__()
+        ctypes.c_int32.from_address(address_in(capsule) + 8).value = 2
+        return capsule
+
+    def __dlpack_device__(self):
+        return (2, 0)
 
 
 class LegacyTensor(Tensor):
@@ -52,11 +88,10 @@ def test_a_new_shape_compiles_nothing():
 
 @pytest.mark.parametrize("kind", [Tensor, LegacyTensor])
 @pytest.mark.parametrize("dtype", ["f8", ml_dtypes.bfloat16], ids=str)
-def test_lent_arrays_are_shared_waited_for_and_freed(kind, dtype):
+def test_lent_arrays_are_shared_and_freed(kind, dtype):
     allocations, a = count("allocations"), random_array((5, 6, 7), dtype)
     src = rs.permute(gpu.asarray(a), range(3), order="F")
     out = gpu.asarray(np.zeros((7, 5, 6), dtype))
-    waits = count("stream_synchronizations"), count("context_synchronizations")
     rs.permute(kind(src), (2, 0, 1), out=kind(out))
     assert_same(out.numpy(), a.transpose(2, 0, 1))
     kept, unused = gpu.asarray(kind(src)), out.__dlpack__(max_version=(1, 0))
@@ -65,22 +100,87 @@ def test_lent_arrays_are_shared_waited_for_and_freed(kind, dtype):
     assert_same(kept.numpy(), a)
     del kept, unused
     assert count("allocations") == allocations
-    assert count("stream_synchronizations") > waits[0] and count("context_synchronizations") == waits[1] + 2
 
 
-def test_a_consumer_s_stream_is_made_to_wait():
-    array = gpu.asarray(np.zeros(3))
-    for stream, waiting in [(77, 77), (None, 77), (-1, 77), (1, 77), (2, 2)]:
-        array.__dlpack__(stream=stream)
-        assert count("waiting_stream") == waiting
+def test_a_consumer_s_stream_waits_for_our_work():
+    a = random_array((5, 6), "f4")
+    turned = rs.permute(gpu.asarray(a))
+    found = queue_their_read(turned.__dlpack__(stream=THEIRS), a.T.copy())
+    call("cuStreamSynchronize", THEIRS)
+    assert_same(found, a.T)
     with pytest.raises(ValueError, match="stream 0"):
-        array.__dlpack__(stream=0)
+        turned.__dlpack__(stream=0)
+
+
+def test_a_later_write_to_a_lent_array_is_done_before_the_consumer_s_stream_goes_on():
+    a = random_array((5, 6), "f4")
+    lent = gpu.zeros((6, 5), "f4")
+    capsule, src = lent.__dlpack__(stream=THEIRS), gpu.asarray(a)
+    rs.permute(src, out=lent)
+    found = queue_their_read(capsule, a.T.copy())
+    call("cuStreamSynchronize", THEIRS)
+    assert_same(found, a.T)
+
+
+def test_lent_memory_is_not_freed_under_the_consumer_s_stream():
+    a = random_array((5, 6), "f4")
+    capsule = gpu.asarray(a).__dlpack__(stream=THEIRS)
+    found = queue_their_read(capsule, a)
+    del capsule
+    gpu.synchronize()
+    call("cuStreamSynchronize", THEIRS)
+    assert_same(found, a)
+
+
+def test_our_own_memory_is_not_freed_under_our_stream():
+    a = random_array((5, 6), "f4")
+    src = gpu.asarray(a)
+    gpu.synchronize()
+    turned = rs.permute(src)
+    del src
+    assert_same(turned.numpy(), a.T)
+
+
+def test_a_producer_s_tensor_is_read_after_its_stream_and_before_the_call_returns():
+    a, memory = random_array((5, 6), "f4"), np.zeros((5, 6), "f4")
+    call("cuMemcpyDtoDAsync_v2", memory.ctypes.data, a.ctypes.data, a.nbytes, THEIRS)
+    shared = gpu.asarray(Foreign(memory))
+    turned = rs.permute(shared)
+    memory[...] = 0
+    assert_same(turned.numpy(), a.T)
+
+
+def test_other_gpus_can_reach_a_pool_once_it_has_a_borrower():
+    rs.device.open("cuda:1").zeros(3).__dlpack__()
+    assert (ctypes.c_int * 2).in_dll(driver, "peers")[1] == 0b01
+
+
+def test_a_tensor_s_own_gpu_is_current_while_it_is_exported(monkeypatch):
+    current = [0]
+
+    @contextlib.contextmanager
+    def make_current(ordinal):
+        current.append(ordinal)
+        yield
+        current.pop()
+
+    class OfTorch(Tensor):
+        def __dlpack__(self, **options):
+            if (current[-1], driver.current_device()) != (1, 1):
+                raise BufferError("the tensor is on another GPU")
+            return self.array.__dlpack__(**options)
+
+    torch = types.SimpleNamespace(Tensor=OfTorch, cuda=types.SimpleNamespace(device=make_current))
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    tensor = OfTorch(rs.device.open("cuda:1").asarray(np.arange(3)))
+    assert rs.permute(tensor).numpy().tolist() == [0, 1, 2]
+    assert (current, driver.current_device()) == ([0], -1)
 
 
 def test_refusals_leave_the_device_usable():
     assert rs.device.available()[:2] == ["cuda:0", "cuda:1"]
     a, other = gpu.asarray(np.ones((2, 3))), rs.device.open("cuda:1").asarray(np.ones((2, 3)))
-    for error, message, call in [
+    for error, message, attempt in [
         (ValueError, "source is on cuda:0 but the destination on the host", lambda: rs.copyto(np.ones((2, 3)), a)),
         (ValueError, "source is on cuda:1 but the destination on cuda:0", lambda: rs.copyto(a, other)),
         (ValueError, r"\(3, 2\) into one of shape \(2, 3\)", lambda: rs.permute(a, out=a)),
@@ -89,8 +189,9 @@ def test_refusals_leave_the_device_usable():
         (TypeError, r"numpy\(\)", lambda: np.asarray(a)),
         (MemoryError, "cannot allocate 1073741824 bytes on cuda:0", lambda: gpu.zeros(2**27)),
         (BufferError, ">f4", lambda: gpu.asarray(np.zeros(2, ">f4")).__dlpack__()),
+        (BufferError, "no memory", lambda: rs.permute(Altered(a, 0, ctypes.c_void_p()))),
         (BufferError, "only there", lambda: a.__dlpack__(dl_device=(1, 0))),
     ]:
         with pytest.raises(error, match=message):
-            call()
+            attempt()
     assert rs.permute(a).numpy().tolist() == [[1, 1]] * 3

@@ -1,62 +1,132 @@
-/* Stands in for libcuda and libnvrtc: two "devices" in host memory, with kernels compiled as C.
- * It shows that restride makes sensible calls, not that a real driver accepts them. */
+/* Stands in for libcuda: two "devices" in host memory, whose kernels nvrtc.c has compiled as C.
+ * It shows that restride makes sensible calls, not that a real driver accepts them.
+ *
+ * Queued work is done as late as the rules allow: only when something waits for it. So a missing wait gives stale data.
+ * A stream is a number below STREAMS, and none waits for another by itself. The variables DRIVER_VERSION, CAPABILITY,
+ * POOLS and STUB describe the machine. */
+#define _GNU_SOURCE
 #include <dlfcn.h>
+#include <malloc.h>
+#include <pthread.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201 };
-_Atomic int allocations, pinnings, stream_synchronizations, context_synchronizations, compilations;
-uintptr_t waiting_stream;
-static __thread int depth;
-#define IN_CONTEXT(work) { if (depth != 1) return INVALID_CONTEXT; work; return 0; }
+enum { OUT_OF_MEMORY = 2, STUB_LIBRARY = 34, INVALID_IMAGE = 200, INVALID_CONTEXT = 201, NOT_SUPPORTED = 801 };
+enum { DEVICES = 2, STREAMS = 8 };
 
-int cuDriverGetVersion(int *version) { *version = 13000; return 0; }
+typedef struct Work Work;
+typedef struct { Work *first, *last; long queued, done; } Stream;
+typedef struct { Stream *stream; long count; } Event;
+struct Work {
+    enum { COPY, FILL, FREE, LAUNCH, WAIT } kind;
+    void *to, *from, *owned;
+    size_t size;
+    int value;
+    void (*launch)(void *, void *, void *, unsigned);
+    Event event;
+    Work *next;
+};
+
+int allocations, pinnings;
+/* For each device's pool, a bit for each other device that may reach it. */
+int peers[DEVICES];
+static Stream streams[DEVICES][STREAMS];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static __thread int depth, contexts[8];
+
+static int setting(const char *name, int usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
+int current_device(void) { return depth ? contexts[depth - 1] : -1; }
+/* Both 0 and 1 name the legacy default stream. */
+static Stream *stream_of(void *handle) { return &streams[current_device()][handle ? (uintptr_t)handle : 1]; }
+
+static void queue(void *handle, Work work) {
+    Stream *stream = stream_of(handle);
+    Work *queued = memcpy(malloc(sizeof work), &work, sizeof work);
+    stream->last = *(stream->first ? &stream->last->next : &stream->first) = queued;
+    stream->queued++;
+}
+
+static void run_until(Stream *stream, long count) {
+    for (; stream->done < count; stream->done++) {
+        Work *work = stream->first;
+        switch (work->kind) {
+        case COPY: memcpy(work->to, work->from, work->size); break;
+        case FILL: memset(work->to, work->value, work->size); break;
+        /* The memory is spoilt and kept, so that a late read gives wrong values. */
+        case FREE: memset(work->to, 0xDD, malloc_usable_size(work->to)); break;
+        case LAUNCH: work->launch(work->from, work->to, work->owned, work->value); break;
+        case WAIT: run_until(work->event.stream, work->event.count); break;
+        }
+        stream->first = work->next;
+        free(work->owned);
+        free(work);
+    }
+}
+
+static void finish(Stream *stream) { run_until(stream, stream->queued); }
+
+static int allocate(void **address, size_t bytes) {
+    if (bytes > 1 << 28) return OUT_OF_MEMORY;
+    allocations++;
+    return posix_memalign(address, 256, bytes);
+}
+
+#define IN_CONTEXT(...) { \
+    int code = 0; \
+    if (!depth) return INVALID_CONTEXT; \
+    pthread_mutex_lock(&lock); __VA_ARGS__; pthread_mutex_unlock(&lock); \
+    return code; }
+
+int cuDriverGetVersion(int *version) { *version = setting("DRIVER_VERSION", 13000); return getenv("STUB") ? STUB_LIBRARY : 0; }
 int cuInit(unsigned flags) { return 0; }
 int cuGetErrorString(int code, const char **text) { *text = code == OUT_OF_MEMORY ? "out of memory" : "failed"; return 0; }
-int cuDeviceGetCount(int *count) { *count = 2; return 0; }
+int cuDeviceGetCount(int *count) { *count = DEVICES; return 0; }
 int cuDeviceGet(int *device, int ordinal) { *device = ordinal; return 0; }
-int cuDeviceGetAttribute(int *value, int attribute, int device) { *value = 9; return 0; }
-int cuDevicePrimaryCtxRetain(void **context, int device) { *context = &allocations; return 0; }
-int cuMemPoolCreate(void **pool, const void *properties) { *pool = &allocations; return 0; }
-int cuMemPoolSetAttribute(void *pool, int attribute, void *value) { return 0; }
-int cuCtxPushCurrent_v2(void *context) { depth++; return 0; }
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+    int capability = setting("CAPABILITY", 90);
+    *value = attribute == 75 ? capability / 10 : attribute == 76 ? capability % 10 : setting("POOLS", 1);
+    return attribute != 75 && attribute != 76 && attribute != 115;
+}
+int cuDeviceCanAccessPeer(int *can, int device, int peer) { *can = device != peer; return 0; }
+int cuDevicePrimaryCtxRetain(int **context, int device) { *context = &peers[device]; return 0; }
+int cuCtxPushCurrent_v2(int *context) { contexts[depth++] = context - peers; return 0; }
 int cuCtxPopCurrent_v2(void **context) IN_CONTEXT(depth--)
-int cuCtxSynchronize(void) IN_CONTEXT(context_synchronizations++)
-int cuStreamSynchronize(void *stream) IN_CONTEXT(stream_synchronizations++)
-int cuEventCreate(void **event, unsigned flags) IN_CONTEXT(*event = malloc(1))
-int cuEventRecord(void *event, void *stream) IN_CONTEXT()
-int cuEventDestroy_v2(void *event) IN_CONTEXT(free(event))
-int cuStreamWaitEvent(void *stream, void *event, unsigned flags) IN_CONTEXT(waiting_stream = (uintptr_t)stream)
-int cuMemAllocFromPoolAsync(void **address, size_t bytes, void *pool, void *stream)
-    IN_CONTEXT(if (bytes > 1 << 28) return OUT_OF_MEMORY; posix_memalign(address, 256, bytes); allocations++)
-int cuMemFreeAsync(void *address, void *stream) IN_CONTEXT(free(address); allocations--)
+
+int cuCtxSynchronize(void) IN_CONTEXT(for (int each = 0; each < STREAMS; each++) finish(&streams[current_device()][each]))
+int cuStreamSynchronize(void *stream) IN_CONTEXT(finish(stream_of(stream)))
+int cuEventCreate(Event **event, unsigned flags) IN_CONTEXT(*event = malloc(sizeof(Event)))
+int cuEventRecord(Event *event, void *stream) IN_CONTEXT(*event = (Event){stream_of(stream), stream_of(stream)->queued})
+int cuEventDestroy_v2(Event *event) IN_CONTEXT(free(event))
+int cuStreamWaitEvent(void *stream, Event *event, unsigned flags) IN_CONTEXT(queue(stream, (Work){WAIT, .event = *event}))
+
+/* The fourth number of a pool's properties is its device. A grant of access is a kind of place, a device and its rights. */
+int cuMemPoolCreate(int **pool, const int *properties) { *pool = &peers[properties[3]]; return setting("POOLS", 1) ? 0 : NOT_SUPPORTED; }
+int cuMemPoolSetAttribute(int *pool, int attribute, void *value) { return 0; }
+int cuMemPoolSetAccess(int *pool, const int *grant, size_t count) IN_CONTEXT(*pool |= (grant[2] == 3) << grant[1])
+int cuMemAllocFromPoolAsync(void **address, size_t bytes, void *pool, void *stream) IN_CONTEXT(code = allocate(address, bytes))
+int cuMemFreeAsync(void *address, void *stream)
+    IN_CONTEXT(if (!setting("POOLS", 1)) code = NOT_SUPPORTED; else queue(stream, (Work){FREE, address}), allocations--)
+int cuMemAlloc_v2(void **address, size_t bytes) IN_CONTEXT(code = allocate(address, bytes))
+int cuMemFree_v2(void *address) IN_CONTEXT(memset(address, 0xDD, malloc_usable_size(address)); allocations--)
 int cuMemAllocHost_v2(void **start, size_t bytes) IN_CONTEXT(*start = malloc(bytes); pinnings++)
 int cuMemFreeHost(void *start) IN_CONTEXT(free(start))
-int cuMemsetD8Async(void *to, unsigned char value, size_t bytes, void *stream) IN_CONTEXT(memset(to, value, bytes))
-int cuMemcpyHtoD_v2(void *to, const void *from, size_t bytes) IN_CONTEXT(memcpy(to, from, bytes))
-int cuMemcpyDtoH_v2(void *to, const void *from, size_t bytes) IN_CONTEXT(memcpy(to, from, bytes))
-int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t bytes, void *stream) IN_CONTEXT(memcpy(to, from, bytes))
-int cuModuleLoadData(void **module, const char *path) IN_CONTEXT(if (!(*module = dlopen(path, RTLD_NOW))) return 1)
-int cuModuleGetFunction(void **function, void *module, const char *name)
-    IN_CONTEXT(if (!dlsym(module, name)) return 1; *function = dlsym(module, "launch"))
-int cuLaunchKernel(void (*launch)(void **, unsigned), unsigned blocks, unsigned y, unsigned z, unsigned threads,
-                   unsigned ty, unsigned tz, unsigned shared, void *stream, void **parameters, void **extra)
-    IN_CONTEXT(launch(parameters, blocks))
 
-/* A program is the path of a library in FOLDER, and that path is also its "machine code". */
-int nvrtcCreateProgram(char **program, const char *source, const char *name, int count, void *headers, void *names) {
-    char command[8192];
-    snprintf(*program = malloc(4096), 4096, FOLDER "/kernel%d.so", compilations++);
-    snprintf(command, sizeof command, "cc -shared -fPIC -include '" HOST_HEADER "' -x c - -o '%s'", *program);
-    FILE *compiler = popen(command, "w");
-    fputs(strstr(source, "#define THREADS"), compiler);
-    fputs("void launch(void **p, u32 blocks) {"
-          "while (blocks--) copy_tiles(*(u8 **)p[0], *(u8 **)p[1], *(Copy *)p[2], blocks); }", compiler);
-    return pclose(compiler) != 0;
-}
-int nvrtcCompileProgram(char *program, int count, const char **options) { return 0; }
-int nvrtcGetCUBINSize(char *program, size_t *size) { *size = strlen(program) + 1; return 0; }
-int nvrtcGetCUBIN(char *program, char *image) { strcpy(image, program); return 0; }
-int nvrtcDestroyProgram(char **program) { free(*program); return 0; }
+int cuMemsetD8Async(void *to, unsigned char value, size_t bytes, void *stream)
+    IN_CONTEXT(queue(stream, (Work){FILL, to, .size = bytes, .value = value}))
+int cuMemcpyDtoDAsync_v2(void *to, void *from, size_t bytes, void *stream)
+    IN_CONTEXT(queue(stream, (Work){COPY, to, from, .size = bytes}))
+/* An upload returns once it has read its source, which may be before the device has the data. */
+int cuMemcpyHtoD_v2(void *to, const void *from, size_t bytes)
+    IN_CONTEXT(void *staged = memcpy(malloc(bytes), from, bytes); queue(NULL, (Work){COPY, to, staged, staged, bytes}))
+int cuMemcpyDtoH_v2(void *to, const void *from, size_t bytes) IN_CONTEXT(finish(stream_of(NULL)); memcpy(to, from, bytes))
+
+int cuModuleLoadData(void **module, const char *path) IN_CONTEXT(
+    *module = dlopen(path, RTLD_NOW);
+    if (!*module || *(int *)dlsym(*module, "major") > setting("DRIVER_VERSION", 13000) / 1000) code = INVALID_IMAGE)
+int cuModuleGetFunction(void **function, void *module, const char *name) IN_CONTEXT(code = !dlsym(module, name); *function = module)
+int cuLaunchKernel(void *module, unsigned blocks, unsigned y, unsigned z, unsigned threads, unsigned ty, unsigned tz,
+                   unsigned shared, void *stream, void ***parameters, void **extra) IN_CONTEXT(
+    size_t bytes = *(size_t *)dlsym(module, "copy_bytes");
+    void *copy = memcpy(malloc(bytes), parameters[2], bytes);
+    queue(stream, (Work){LAUNCH, *parameters[1], *parameters[0], copy, .value = blocks, .launch = dlsym(module, "launch")}))

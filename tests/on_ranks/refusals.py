@@ -42,6 +42,9 @@ def check_one_rank_refuses(comm, folder):
     refused(comm, TypeError, "dist.Array, not ndarray", p.x_to_y, on_last(u.local, u))
     refused(comm, ValueError, r"\(4, 5, 6\) to shape \(4, 5\)", u.redistribute, dist.Distribution(comm, (4, 5)))
     refused(comm, ValueError, "different communicators", u.redistribute, dist.Distribution(comm.split(0), (4, 5, 6)))
+    for axes in 0, (0, 2), None:
+        refused(comm, TypeError, blamed + ".*takes no axes", u.sum, on_last(axes, True))
+    assert u.sum(True) == u.sum(np.False_) == u.sum(exact=1) == 0
     refused(comm, ValueError, "has no min", dist.Distribution(comm, (4, 0)).zeros().min)
     refused(comm, FileNotFoundError, "none.npy", p.x.load, folder / "none.npy")
     refused(comm, ValueError, "leave holes", dist.Distribution.from_boxes, comm, 99, [(comm.rank, comm.rank + 1)])

@@ -7,10 +7,11 @@ use clap::Args;
 use restride::dist::{Comm, Distribution, Fft, GridOptions};
 use restride::fft::{FftOptions, Norm};
 use restride::npy::ArrayFile;
-use restride::{DType, Element, Numeric};
+use restride::{DType, Element, Numeric, unstable};
 
 use crate::files::Raw;
 use crate::list::List;
+use crate::messages::warn;
 use crate::ranks::Ranks;
 
 /// Calls a function that is generic over the types of a signal and of its spectrum.
@@ -63,7 +64,10 @@ impl Transform {
 
     fn run_rank(&self, comm: &Comm) -> Result<()> {
         let file = self.raw.open(&self.input)?;
-        restride::unstable::check_takes_npy(&file, &self.output)?;
+        // NFS would remember on the other ranks' machines that the output is not there.
+        if comm.rank() == 0 {
+            unstable::check_takes_npy(&file, &self.output)?;
+        }
         let stored =
             file.dtype().with_context(|| format!("elements of {} cannot be transformed", file.describe_dtype()))?;
         let is_complex = matches!(stored, DType::Complex64 | DType::Complex128);
@@ -98,7 +102,9 @@ impl Transform {
             dtype,
             FftOptions::new().axes(&axes).norm(self.norm),
         )?;
-        with_signal_type!(dtype, self.transform(&fft, &file))
+        with_signal_type!(dtype, self.transform(&fft, &file))?;
+        warn(unstable::misleading_name(&self.output, true).filter(|_| comm.rank() == 0));
+        Ok(())
     }
 
     fn transform<S: Element + Numeric, D: Element + Numeric>(&self, fft: &Fft, file: &ArrayFile) -> Result<()> {

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use clap::Args;
 use restride::npy::ArrayFile;
-use restride::{Layout, Order};
+use restride::{Layout, Order, unstable};
 
 use crate::kernel::Params;
 use crate::list::List;
+use crate::messages::warn;
 use crate::writing::Writing;
 
 /// What a raw file does not say about itself.
@@ -79,7 +80,10 @@ impl Permute {
     pub fn run(self) -> Result<()> {
         let file = self.raw.open(&self.input)?;
         let axes = self.axes.unwrap_or_else(|| List::reversed_axes(file.shape().len()));
-        self.writing.run(|options| file.write_permuted(&self.output, &axes.0, self.order, options))
+        let is_npy = unstable::permutes_to_npy(&file, &self.output)?;
+        self.writing.run(|options| file.write_permuted(&self.output, &axes.0, self.order, options))?;
+        warn(unstable::misleading_name(&self.output, is_npy));
+        Ok(())
     }
 }
 
@@ -115,6 +119,8 @@ impl Relayout {
             bail!("--from says {tags:?}, but the .npy header of {} says \"{}\"", self.input.display(), file.layout());
         }
         let to = self.params.layout(file.shape(), "--to", Some(&self.to))?;
-        self.writing.run(|options| file.write_packed(&self.output, &to, options))
+        self.writing.run(|options| file.write_packed(&self.output, &to, options))?;
+        warn(unstable::misleading_name(&self.output, false));
+        Ok(())
     }
 }

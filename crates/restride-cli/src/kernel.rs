@@ -7,6 +7,7 @@ use clap::Args;
 use restride::{CopyPlan, Extents, Layout, Order, Tags, Target, unstable};
 
 use crate::list::List;
+use crate::messages::warn;
 
 #[derive(Args)]
 pub struct Params {
@@ -66,6 +67,8 @@ impl Kernel {
             (None, item_size) => CopyPlan::with_item_size(&src, &dst, item_size),
         }?;
         let extents = if self.dynamic { Extents::Dynamic } else { Extents::Fixed };
-        Ok(std::io::stdout().write_all(plan.source(self.target, &self.name, extents)?.as_bytes())?)
+        let source = plan.source(self.target, &self.name, extents)?;
+        warn(unstable::portability_warning(&source));
+        Ok(std::io::stdout().write_all(source.as_bytes())?)
     }
 }

@@ -5,7 +5,10 @@ mod fft;
 mod files;
 mod kernel;
 mod list;
+mod messages;
 mod ranks;
+#[cfg(unix)]
+mod signals;
 mod writing;
 
 use std::process::ExitCode;
@@ -66,7 +69,7 @@ fn main() -> ExitCode {
     match run(arguments) {
         Ok(()) => ExitCode::SUCCESS,
         Err(refusal) => {
-            eprintln!("restride: {}", format!("{refusal:#}").replace(char::is_control, " "));
+            messages::report(refusal);
             ExitCode::FAILURE
         }
     }
@@ -76,6 +79,8 @@ fn run(Arguments { command, threads }: Arguments) -> Result<()> {
     if let Some(count) = threads {
         restride::set_num_threads(count)?;
     }
+    #[cfg(unix)]
+    restride::unstable::on_hidden_name(signals::remove_on_signal);
     match command {
         Command::Info(info) => info.run(),
         Command::Permute(permute) => permute.run(),

@@ -24,14 +24,18 @@ impl Ranks {
 #[cfg(feature = "mpi")]
 fn under_mpi(work: impl Fn(Comm) -> Result<()>) -> Result<()> {
     use anyhow::Context;
+    use mpi::traits::Communicator;
     let (universe, _) =
         mpi::initialize_with_threading(mpi::Threading::Funneled).context("MPI has already been started")?;
-    let outcome = work(Comm::from_mpi(&universe.world())?);
-    if outcome.is_err() {
-        // Finalizing would wait for ranks that may be waiting for this one. Without it, mpirun stops them.
-        std::mem::forget(universe);
+    let be_rank = std::panic::AssertUnwindSafe(|| work(Comm::from_mpi(&universe.world())?));
+    match std::panic::catch_unwind(be_rank) {
+        Ok(Ok(())) => return Ok(()),
+        Ok(Err(refusal)) => crate::messages::report(refusal),
+        // A panic has printed its own message.
+        Err(_) => {}
     }
-    outcome
+    // The others may be waiting for this rank, and not every launcher stops them when it merely exits.
+    universe.world().abort(1)
 }
 
 #[cfg(not(feature = "mpi"))]

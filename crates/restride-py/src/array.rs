@@ -10,11 +10,9 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use restride::{ByteOrder, DType, Order, Untyped, View, ViewMut};
 
+use crate::calls::detached;
 use crate::dlpack::Borrowed;
 use crate::errors::OrRaise;
-
-/// Smaller jobs take less time than getting the interpreter back might.
-const DETACHED_BYTES: usize = 64 << 10;
 
 /// A NumPy array whose elements are plain bytes.
 pub struct Array<'py> {
@@ -150,16 +148,6 @@ impl<'py> Array<'py> {
 
 pub fn read_only(name: &str) -> PyErr {
     PyValueError::new_err(format!("{name} is read-only"))
-}
-
-/// Does a job on `bytes` of arrays, and lets other Python threads run meanwhile if it is long enough.
-#[inline]
-pub fn detached<T: Send>(
-    py: Python<'_>,
-    bytes: usize,
-    job: impl FnOnce() -> restride::Result<T> + Send,
-) -> PyResult<T> {
-    if bytes < DETACHED_BYTES { job() } else { py.detach(job) }.or_raise()
 }
 
 /// The numeric type that `dtype` is, if any, and its byte order.

@@ -5,7 +5,8 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use restride::{Casting, Conversion, Scale, Untyped, View, device};
 
-use crate::array::{Array, detached, has_holes, numeric, read_only};
+use crate::array::{Array, has_holes, numeric, read_only};
+use crate::calls::{detached, uninterrupted};
 use crate::device::DeviceArray;
 use crate::errors::OrRaise;
 
@@ -40,25 +41,32 @@ impl<'a> Assignment<'a> {
 
     /// `name` is the destination's.
     pub fn run(&self, dst: &Array<'_>, name: &str, src: &Array<'_>) -> PyResult<()> {
+        self.run_from(dst, name, src, false)
+    }
+
+    /// If `src` is a copy of elements that `dst` is about to lose, Ctrl-C waits until all are written.
+    fn run_from(&self, dst: &Array<'_>, name: &str, src: &Array<'_>, is_only_copy: bool) -> PyResult<()> {
         dst.check_writable(name)?;
         let way = self.way(&dst.dtype, &src.dtype)?;
         let mut from = self.fitted(src, dst)?;
         // A copy between different shapes is refused before it touches anything, so it needs no care here.
         if from.shape() == dst.object.shape() {
             if dst.may_overlap(src) {
-                return self.run(dst, name, &src.duplicate()?);
+                return self.run_from(dst, name, &src.duplicate()?, true);
             } else if has_holes(&dst.dtype)? {
-                return self.run_on_fields(dst, name, src);
+                return self.run_on_fields(dst, name, src, is_only_copy);
             }
         }
         // SAFETY: `dst` is writable, and either does not overlap `src` or is not going to be written.
         let mut to = unsafe { dst.view_mut() }?;
         let py = dst.object.py();
-        if let (Way::Convert, Some(own), Some(others)) = (&way, numeric(&dst.dtype), numeric(&src.dtype)) {
+        let types = matches!(way, Way::Convert).then(|| numeric(&dst.dtype).zip(numeric(&src.dtype))).flatten();
+        if let Some((own, others)) = types {
             (to, from) = (to.with_dtype(own.0, own.1).or_raise()?, from.with_dtype(others.0, others.1).or_raise()?);
-            return detached(py, dst.size(), || restride::convert(from, to, self.conversion()));
         }
-        detached(py, dst.size(), || restride::copy(from, to))?;
+        let job =
+            || if types.is_some() { restride::convert(from, to, self.conversion()) } else { restride::copy(from, to) };
+        if is_only_copy { uninterrupted(py, dst.size(), job) } else { detached(py, dst.size(), job) }?;
         if let Way::MoveAndSwap = way {
             py.import("restride._arrays")?.call_method1("swap_bytes", (&dst.object,))?;
         }
@@ -122,7 +130,7 @@ impl<'a> Assignment<'a> {
     }
 
     /// The bytes between the fields of a view such as `records[["x", "z"]]` belong to other fields, and must be kept.
-    fn run_on_fields(&self, dst: &Array<'_>, name: &str, src: &Array<'_>) -> PyResult<()> {
+    fn run_on_fields(&self, dst: &Array<'_>, name: &str, src: &Array<'_>, is_only_copy: bool) -> PyResult<()> {
         // SAFETY: the view is only made to refuse overlapping elements before the first field is written.
         unsafe { dst.view_mut() }?;
         let numpy = dst.object.py().import("numpy")?;
@@ -133,7 +141,7 @@ impl<'a> Assignment<'a> {
         let (records, each) = ([to?, from?], Self { fit: Fit::Broadcast, ..*self });
         for field in dst.dtype.names().into_iter().flatten() {
             let [to, from] = records.each_ref().map(|array| Array::new(array.get_item(&field)?.cast_into()?));
-            each.run(&to?, name, &from?)?;
+            each.run_from(&to?, name, &from?, is_only_copy)?;
         }
         Ok(())
     }

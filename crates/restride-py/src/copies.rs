@@ -6,8 +6,9 @@ use pyo3::types::{PyBool, PyComplex, PyDict, PyFloat, PyInt};
 use restride::Casting;
 
 use crate::arguments::{self, Axes};
-use crate::array::{Array, detached};
+use crate::array::Array;
 use crate::assign::{Assignment, Fit};
+use crate::calls::uninterrupted;
 use crate::device::DeviceArray;
 use crate::errors::OrRaise;
 use crate::operand::Operand;
@@ -55,7 +56,7 @@ pub fn permute<'py>(
 /// Permute `a` within its own memory, and return a C-ordered view of that memory with the permuted shape.
 ///
 /// `a` is writable and C- or F-contiguous. Afterwards use the result: `a` keeps its shape and strides, so its elements
-/// look shuffled. The scratch is under 2% of a large array.
+/// look shuffled. The scratch is under 2% of a large array. Ctrl-C takes effect once every element is in its place.
 ///
 /// >>> restride.permute_inplace(numpy.arange(6).reshape(2, 3), (1, 0)).ravel(order="K")
 /// array([0, 3, 1, 4, 2, 5])
@@ -68,7 +69,7 @@ pub fn permute_inplace<'py>(a: &Bound<'py, PyAny>, axes: Option<Axes>) -> PyResu
     let axes = axes.unwrap_or_else(|| Axes::reversed(array.object.ndim()));
     // SAFETY: it is writable, and this is its only view.
     let view = unsafe { array.view_mut() }?;
-    let turned = detached(a.py(), array.size(), || view.permute_inplace(&axes.0))?;
+    let turned = uninterrupted(a.py(), array.size(), || view.permute_inplace(&axes.0))?;
     // SAFETY: the view is C-ordered over the array's own memory.
     Ok(unsafe { array.laid_out(turned.shape(), None) }?.into_any())
 }

@@ -43,3 +43,8 @@ pub fn kind_of(raised: &Bound<'_, PyAny>) -> ErrorKind {
     ];
     kinds.into_iter().find(|&(is_it, _)| is_it).map_or(ErrorKind::Value, |(_, kind)| kind)
 }
+
+/// Gives a `UserWarning` at the user's own line.
+pub fn warn(py: Python<'_>, message: &str) -> PyResult<()> {
+    py.import("restride._warnings")?.call_method1("warn", (message,)).map(drop)
+}

@@ -5,7 +5,8 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use restride::Order;
 
-use crate::array::{Array, detached, numeric};
+use crate::array::{Array, numeric};
+use crate::calls::detached;
 use crate::errors::OrRaise;
 use crate::operand::Operand;
 

@@ -98,6 +98,10 @@ impl Layout {
         Ok((self.shape(py)?, self.tags()))
     }
 
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        (py.get_type::<Self>(), self.__getnewargs__(py)?).into_pyobject(py)
+    }
+
     fn __str__(&self) -> String {
         self.tags()
     }

@@ -5,6 +5,7 @@ mod arguments;
 mod array;
 mod assign;
 mod buffers;
+mod calls;
 mod copies;
 mod device;
 mod dist;
@@ -15,6 +16,7 @@ mod layout;
 mod operand;
 mod packing;
 mod products;
+mod threads;
 mod transforms;
 
 use pyo3::prelude::*;
@@ -31,7 +33,8 @@ mod _native {
     use crate::device::{Device, DeviceArray, available, open_given};
     #[pymodule_export]
     use crate::dist::{
-        BoxTransform, Boxes, PencilBoxes, Ranks, Team, describe_file, host_array, shared_array, shared_block,
+        BoxTransform, Boxes, PencilBoxes, Ranks, Team, describe_file, host_array, saved_descr, shared_array,
+        shared_block,
     };
     use crate::errors::OrRaise;
     #[pymodule_export]
@@ -43,11 +46,18 @@ mod _native {
     #[pymodule_export]
     use crate::products::{cross, dot, einsum, inner, kron, matmul, tensordot, vdot, vecdot};
     #[pymodule_export]
+    use crate::threads::{get_num_threads, set_num_threads, with_thread_limit};
+    #[pymodule_export]
     use crate::transforms::{Transform, shifted};
 
     #[pymodule_export]
     #[allow(non_upper_case_globals)]
     const __version__: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn initialize(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::dist::drafts::remove_at_exit(module.py())
+    }
 
     /// Return `(perm, inverse)`: the permutation that makes `axes` vary fastest, and the one that undoes it.
     ///
@@ -67,25 +77,5 @@ mod _native {
         let ndim = arguments::count("ndim", ndim)?;
         let (forward, inverse) = restride::innermost_axes(ndim, &axes.0, order.parse().or_raise()?).or_raise()?;
         Ok((PyTuple::new(py, forward)?, PyTuple::new(py, inverse)?))
-    }
-
-    /// Set how many threads later calls may use, from 1 to 4096. Results do not depend on it.
-    ///
-    /// >>> restride.set_num_threads(2)
-    #[pyfunction]
-    fn set_num_threads(n: i64) -> PyResult<()> {
-        restride::set_num_threads(arguments::count("the thread count", n)?).or_raise()
-    }
-
-    /// Return how many threads a call may use.
-    ///
-    /// Until it is set, that is RESTRIDE_NUM_THREADS, else OMP_NUM_THREADS, else the cores that the process may use,
-    /// which are shared among the ranks that run on them.
-    ///
-    /// >>> restride.get_num_threads() >= 1
-    /// True
-    #[pyfunction]
-    fn get_num_threads() -> usize {
-        restride::num_threads()
     }
 }

@@ -3,13 +3,14 @@
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyList;
+use pyo3::types::{PyList, PyTuple};
 use restride::{Extents, Order, View, ViewMut};
 
-use crate::array::{Array, detached, has_holes, numeric};
+use crate::array::{Array, has_holes, numeric};
 use crate::assign::{Assignment, Fit};
 use crate::buffers::{Buffers, listed};
-use crate::errors::OrRaise;
+use crate::calls::detached;
+use crate::errors::{OrRaise, warn};
 use crate::layout::Layout;
 use crate::operand::Operand;
 
@@ -155,9 +156,16 @@ impl CopyPlan {
     /// >>> "void turn(" in restride.CopyPlan(None, restride.Layout((9, 9), "f,f"), "f4").source("c", "turn")
     /// True
     #[pyo3(signature = (target, name = "copy", *, dynamic = false))]
-    fn source(&self, target: &str, name: &str, dynamic: bool) -> PyResult<String> {
+    fn source(&self, py: Python<'_>, target: &str, name: &str, dynamic: bool) -> PyResult<String> {
         let extents = if dynamic { Extents::Dynamic } else { Extents::Fixed };
-        self.plan.source(target.parse().or_raise()?, name, extents).or_raise()
+        let source = self.plan.source(target.parse().or_raise()?, name, extents).or_raise()?;
+        restride::unstable::portability_warning(&source).map_or(Ok(()), |warning| warn(py, warning))?;
+        Ok(source)
+    }
+
+    /// A copy is planned afresh, which also suits it to the machine that unpickles it.
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        (py.get_type::<Self>(), (Layout(self.src.clone()), Layout(self.dst.clone()), &self.dtype)).into_pyobject(py)
     }
 
     fn __str__(&self) -> String {

@@ -7,7 +7,8 @@ use restride::fft::{self, Ends, FftOptions, FftPlan};
 use restride::{ByteOrder, DType};
 
 use crate::arguments::{Axes, Shape};
-use crate::array::{Array, detached, numeric};
+use crate::array::{Array, numeric};
+use crate::calls::detached;
 use crate::errors::OrRaise;
 
 /// A transform takes several times as long as a copy.
@@ -50,10 +51,20 @@ impl Transform {
         self.0.spectrum_shape()
     }
 
+    /// What it holds now, in its tables and its scratch.
+    #[getter]
+    fn nbytes(&self) -> usize {
+        restride::unstable::plan_bytes(&self.0)
+    }
+
+    fn free_scratch(&self) {
+        restride::unstable::free_scratch(&self.0);
+    }
+
     fn run(&self, forward: bool, src: Bound<'_, PyUntypedArray>, dst: Bound<'_, PyUntypedArray>) -> PyResult<()> {
         let (py, mut src, dst) = (src.py(), Array::new(src)?, Array::new(dst)?);
         dst.check_writable("out")?;
-        let (from, to, work) = (number(&src.dtype)?, number(&dst.dtype)?, WORK_PER_BYTE * dst.size());
+        let (from, to, work) = (number(&src.dtype)?, number(&dst.dtype)?, WORK_PER_BYTE.saturating_mul(dst.size()));
         let is_in_place = src.origin() == dst.origin()
             && src.dtype.is_equiv_to(&dst.dtype)
             && (src.object.shape(), src.object.strides()) == (dst.object.shape(), dst.object.strides());

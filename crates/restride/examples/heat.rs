@@ -34,7 +34,11 @@ fn main() -> Result<()> {
     #[cfg(feature = "mpi")]
     if std::env::args().any(|argument| argument == "--mpi") {
         let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).expect("MPI starts once");
-        return simulate(Comm::from_mpi(&universe.world())?);
+        return simulate(Comm::from_mpi(&universe.world())?).inspect_err(|error| {
+            // The other ranks may be waiting for this one.
+            eprintln!("{error}");
+            mpi::traits::Communicator::abort(&universe.world(), 1)
+        });
     }
     dist::run(4, simulate).map(drop)
 }

@@ -163,7 +163,11 @@ fn main() -> Result<()> {
     #[cfg(feature = "mpi")]
     if options.mpi {
         let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).context("MPI starts once")?;
-        return simulate(Comm::from_mpi(&universe.world())?, &options);
+        return simulate(Comm::from_mpi(&universe.world())?, &options).inspect_err(|error| {
+            // The other ranks may be waiting for this one.
+            eprintln!("{error:#}");
+            mpi::traits::Communicator::abort(&universe.world(), 1)
+        });
     }
     dist::run(options.ranks, |comm| simulate(comm, &options)).map(drop)
 }

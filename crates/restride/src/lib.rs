@@ -62,14 +62,22 @@ pub use threads::{num_threads, set_num_threads};
 #[doc(hidden)]
 pub mod unstable {
     pub use crate::comm::{
-        Collective, Message, Network, Rows, Settings, Team, Transport, announce, connect, refuse, run_with,
-        transport_error,
+        Collective, Member, Message, Network, Rows, Settings, Team, Transport, announce, connect, new_team, refuse,
+        run_with, transport_error,
     };
+    pub use crate::copy::source::portability_warning;
+    pub use crate::device::unstable::*;
     pub use crate::dist::block::Block;
     pub use crate::dist::totals::Total;
     pub use crate::error::Tuple;
+    #[cfg(feature = "fft")]
+    pub use crate::fft::unstable::*;
     pub use crate::layout::{Item, Operand};
-    pub use crate::npy::unstable::{check_takes_npy, descr_of, parse_dtype};
+    pub use crate::npy::unstable::*;
+    #[cfg(feature = "product")]
+    pub use crate::product::einsum::summing_ellipsis;
+    pub use crate::threads::interrupt::{check as check_interrupt, interruptible};
+    pub use crate::threads::{override_num_threads, with_thread_limit};
 }
 
 #[cfg(all(doctest, feature = "fft", feature = "ndarray", feature = "product"))]

@@ -8,6 +8,9 @@ const HUGE_PAGE: usize = 2 << 20;
 /// processors if the source starts just before that place in its own page.
 const SKEW: usize = 17 * LINE;
 
+#[cfg(any(feature = "fft", feature = "product"))]
+pub(crate) type ThreadScratch = std::thread::LocalKey<std::cell::Cell<Scratch>>;
+
 /// Memory that is kept from call to call. It starts on a cache line, and as zeros.
 #[derive(Default)]
 pub(crate) struct Scratch {
@@ -31,15 +34,13 @@ impl Scratch {
     }
 
     /// Lends `work` a thread's scratch of at least `bytes`, which hold zeros or what was left in them.
+    ///
+    /// The thread keeps it for good, so `bytes` must be bounded.
     #[cfg(any(feature = "fft", feature = "product"))]
-    pub fn lend(
-        kept: &'static std::thread::LocalKey<std::cell::Cell<Self>>,
-        bytes: usize,
-        work: impl FnOnce(*mut u8) -> Result<()>,
-    ) -> Result<()> {
+    pub fn lend(kept: &'static ThreadScratch, bytes: usize, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         // A thread that is shutting down has lost its scratch, and uses a fresh one.
         let mut scratch = kept.try_with(std::cell::Cell::take).unwrap_or_default();
-        let outcome = scratch.reserve(bytes.max(1)).and_then(|()| work(scratch.start()));
+        let outcome = scratch.reserve(bytes.max(1)).and_then(|()| work(&mut scratch));
         _ = kept.try_with(|kept| kept.set(scratch));
         outcome
     }

@@ -1,4 +1,4 @@
-//! What a copy allocates, counted by the allocator.
+//! What calls allocate, counted by the allocator.
 
 use std::alloc::{GlobalAlloc, Layout as Request, System};
 use std::cell::Cell;
@@ -10,6 +10,7 @@ struct Counting;
 thread_local! {
     static ALLOCATED: Cell<usize> = const { Cell::new(0) };
     static HELD: Cell<isize> = const { Cell::new(0) };
+    static LARGEST: Cell<usize> = const { Cell::new(0) };
     static PEAK: Cell<isize> = const { Cell::new(0) };
 }
 
@@ -18,6 +19,7 @@ unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, request: Request) -> *mut u8 {
         ALLOCATED.set(ALLOCATED.get() + request.size());
         HELD.set(HELD.get() + request.size() as isize);
+        LARGEST.set(LARGEST.get().max(request.size()));
         PEAK.set(PEAK.get().max(HELD.get()));
         // SAFETY: the caller's promise.
         unsafe { System.alloc(request) }
@@ -139,5 +141,35 @@ fn repeated_products_allocate_nothing_large() {
         };
         run();
         assert!(peak_of(run) < 16 << 10, "{product:?}");
+    }
+}
+
+/// A cache of plans rests on the estimate of what stays, and the check for enough memory on that of the peak.
+#[cfg(feature = "fft")]
+#[test]
+fn the_tables_of_a_long_line_are_estimated_from_above() {
+    use restride::fft::{FftOptions, FftPlan, Kind};
+    use restride::{DType, unstable};
+    restride::set_num_threads(1).unwrap();
+    for kind in [Kind::Fourier, Kind::Dct1, Kind::Dct2, Kind::Dst1, Kind::Dst4] {
+        for len in [65_536, 59_049, 40_961, 49_157, 73_751, 2 * 36_887, 211 * 223] {
+            let [twin, plan] =
+                [(); 2].map(|()| FftPlan::new(&[len], DType::F64, FftOptions::new().kind(0, kind)).unwrap());
+            let (signal, mut reals, mut modes) =
+                (vec![1f64; len], vec![0f64; len], vec![num_complex::Complex64::ZERO; len / 2 + 1]);
+            let mut run = |plan: &FftPlan| match kind {
+                Kind::Fourier => plan.forward(&signal, &mut modes).unwrap(),
+                _ => plan.forward(&signal, &mut reals).unwrap(),
+            };
+            // The twin goes first, so that the thread has its scratch.
+            run(&twin);
+            let before = HELD.get();
+            // The check asks for the whole estimate at once, so nothing may rise above that one request.
+            LARGEST.set(0);
+            assert!(peak_of(|| run(&plan)) <= LARGEST.get() + 4096, "{plan:?}");
+            unstable::free_scratch(&plan);
+            let (kept, estimate) = ((HELD.get() - before) as usize, unstable::plan_bytes(&plan));
+            assert!((kept..9 * kept).contains(&estimate), "{kept} bytes, not {estimate}, for {plan:?}");
+        }
     }
 }

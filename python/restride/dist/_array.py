@@ -1,19 +1,35 @@
 """One rank's block of a distributed array."""
 
+import functools
 import operator
 import os
-from pathlib import Path
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NoReturn
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec
 
 import numpy as np
 
 from .._arrays import NdArray, Shape, write_as
-from .._native import Boxes, Device, Ranks, host_array
+from .._native import Boxes, Device, Ranks, copyto, host_array
 from ._calls import collective, expect, fill
 
 if TYPE_CHECKING:
     from ._distribution import Distribution
+
+
+P = ParamSpec("P")
+
+
+def refusing_axes(total: Callable[P, Any]) -> Callable[P, Any]:
+    """NumPy's `sum` takes the axes first. Here they would count as `exact`, and give the sum of everything."""
+
+    @functools.wraps(total)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> Any:
+        if len(args) > 1 and not isinstance(args[1], bool | np.bool_):
+            raise TypeError(f"sum takes no axes: its argument is `exact`, which is True or False, not {args[1]!r}")
+        return total(*args, **kwargs)
+
+    return checked
 
 
 class Array:
@@ -108,6 +124,15 @@ class Array:
     def __array__(self, *_: object, **__: object) -> NoReturn:
         raise TypeError("a dist.Array is spread over ranks; pass its .local or its .gather()")
 
+    def __copy__(self) -> "Array":
+        """An array with elements and a halo of its own. Making it is not collective."""
+        twin = self._distribution.zeros(self.dtype, self.components, device=self.device)
+        copyto(twin._padded, self._padded)
+        return twin
+
+    def __deepcopy__(self, _memo: object) -> "Array":
+        return self.__copy__()
+
     def __repr__(self) -> str:
         return f"<restride.dist.Array of {self.dtype}, components {self.components}, {self._boxes}>"
 
@@ -126,7 +151,9 @@ class Array:
 
         expect(other, Distribution, "other")
         result = other.zeros(self.dtype, self.components, device=self.device) if out is None else out
-        return Array._filled(result, self.dtype, lambda dst: self._boxes.redistribute(self._padded, other._boxes, result._boxes, dst))
+        return Array._filled(
+            result, self.dtype, lambda dst: self._boxes.redistribute(self._padded, other._boxes, result._boxes, dst)
+        )
 
     @staticmethod
     def _filled(out: "Array", dtype: np.dtype[Any], write: Callable[[NdArray], object]) -> "Array":
@@ -140,7 +167,7 @@ class Array:
         """Collective. Write one ordinary `.npy` file, which any distribution of this shape can load.
 
         Each rank writes only its own box, so all must see the same folder. The file is flushed and then renamed, so a
-        failure leaves an old one as it was.
+        failure leaves an old one as it was. A name that promises another format, such as `u.h5`, gives a warning.
         """
         self._boxes.save(host_array(self._padded, "save"), Path(os.fsdecode(path)))
 
@@ -151,10 +178,11 @@ class Array:
 
     @collective
     def fold_halo(self) -> None:
-        """Collective. The adjoint of `fill_halo`: add halo cells to the cells that they stand for, then zero the halo."""
+        """Collective. The adjoint of `fill_halo`: add halo cells to those they stand for, then zero the halo."""
         self._boxes.fold_halo(host_array(self._padded, "fold_halo"))
 
     @collective
+    @refusing_axes
     def sum(self, exact: bool = False) -> Any:
         """Collective. Return the sum of all elements and components, in the type that NumPy would give.
 

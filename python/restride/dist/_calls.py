@@ -38,7 +38,7 @@ def expect(given: object, kind: type, name: str) -> None:
 
 
 def as_source(given: object, call: str) -> tuple[NdArray, np.dtype[Any]]:
-    """An argument as it travels, in this machine's byte order so that ranks need not agree on theirs, and its own type."""
+    """An argument in this machine's byte order, so that ranks need not agree on theirs, and its own type."""
     array = host_array(given, call)
     return array if array.dtype.isnative else array.astype(native(array.dtype)), array.dtype
 
@@ -55,7 +55,9 @@ def announce(ranks: Ranks, call: str, root: int, given: object) -> tuple[NdArray
     return array, dtype, array.shape
 
 
-def fill(out: Any, shape: Shape, dtype: np.dtype[Any], write: Callable[[NdArray], object], *, travels: bool = True) -> Any:
+def fill(
+    out: Any, shape: Shape, dtype: np.dtype[Any], write: Callable[[NdArray], object], *, travels: bool = True
+) -> Any:
     """Has `write` fill `out` or a new array. It writes `dtype`, in this machine's byte order if it `travels`."""
     result = np.empty(shape, dtype) if out is None else shared_array(out, "out")
     write_as(native(dtype) if travels else dtype, result, write)

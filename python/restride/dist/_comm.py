@@ -16,8 +16,8 @@ class Comm:
     """One rank's handle on a group of ranks. `dist.run` passes one, and `Comm(MPI.COMM_WORLD)` wraps mpi4py's.
 
     Making one is collective, and so is every method. Arrays may have any strides. An `out` is filled and returned, and
-    may be the input. Folds run from left to right in rank order, so they give the same bits on every rank and transport;
-    `op` is "sum", "product", "min", "max", "and", "or" or "xor".
+    may be the input. Folds run from left to right in rank order, so they give the same bits on every rank and
+    transport; `op` is "sum", "product", "min", "max", "and", "or" or "xor".
 
     >>> def work(comm):
     ...     own = numpy.array([1, 2]) + 10 * comm.rank
@@ -114,7 +114,9 @@ class Comm:
         return self._run("all_to_all", src, out, src.shape, dtype)
 
     @collective
-    def all_to_all_v(self, a: object, counts: Sequence[int] | NdArray, *, out: Any = None) -> tuple[Any, NDArray[np.intp]]:
+    def all_to_all_v(
+        self, a: object, counts: Sequence[int] | NdArray, *, out: Any = None
+    ) -> tuple[Any, NDArray[np.intp]]:
         """Send the first `counts[0]` rows of `a` to rank 0, the next `counts[1]` to rank 1, and so on.
 
         Return the rows that arrive, in rank order, and how many came from each rank. An `out` has exactly those rows.

@@ -4,15 +4,15 @@ import ast
 import functools
 import operator
 import os
-from pathlib import Path
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._arrays import Shape, native
-from .._native import Boxes, Device, describe_file, host_array, shared_block
+from .._native import Boxes, Device, describe_file, host_array, saved_descr, shared_block
 from ..device import open as open_device
 from ._array import Array
 from ._calls import announce, collective, expect
@@ -89,7 +89,10 @@ class Distribution:
         self._shape, self._grid, self._order, self._halo, self._periodic = boxes.facts()
         extents = [stop - start for start, stop in boxes.box_of(comm.rank)]
         self._padded_shape = [extent + 2 * width for extent, width in zip(extents, self._halo, strict=True)]
-        self._inside: Any = (..., *(slice(width, width + extent) for extent, width in zip(extents, self._halo, strict=True)))
+        self._inside: Any = (
+            ...,
+            *(slice(width, width + extent) for extent, width in zip(extents, self._halo, strict=True)),
+        )
 
     @property
     def comm(self) -> Comm:
@@ -155,7 +158,9 @@ class Distribution:
         rows = np.require(given, np.uintp, ["C", "A"]).reshape(int(np.prod(given.shape[:-1])), ndim)
         return self._boxes.owners(rows).reshape(given.shape[:-1])
 
-    def zeros(self, dtype: DTypeLike = float, components: int | Sequence[int] = (), *, device: Device | str | None = None) -> Array:
+    def zeros(
+        self, dtype: DTypeLike = float, components: int | Sequence[int] = (), *, device: Device | str | None = None
+    ) -> Array:
         """Return a new array of zeros. `components` are leading axes that are never split, such as the 3 of a vector.
 
         This rank's block is on `device`, or on the host.
@@ -173,7 +178,9 @@ class Distribution:
         return Array._over(self, block)
 
     @collective
-    def scatter(self, a: object, root: int = 0, *, out: Array | None = None, device: Device | str | None = None) -> Array:
+    def scatter(
+        self, a: object, root: int = 0, *, out: Array | None = None, device: Device | str | None = None
+    ) -> Array:
         """Collective. Return an array with the elements of the root's `a`, whose leading axes may be components.
 
         Elsewhere `a` is None, or has the same shape and type. It is on the host, and this rank's block on `device`.
@@ -186,19 +193,24 @@ class Distribution:
     def load(self, path: str | os.PathLike[str], *, out: Array | None = None) -> Array:
         """Collective. Return an array with the elements of a `.npy` file. Each rank reads only its own box.
 
-        The result has this machine's byte order. NumPy's format has no bfloat16, so that needs an `out`.
+        The result has this machine's byte order. NumPy's format has no names for the types of `ml_dtypes`, such as
+        bfloat16, so those need an `out`.
         """
         path = Path(os.fsdecode(path))
         descr, shape = describe_file(path)
-        dtype = np.lib.format.descr_to_dtype(ast.literal_eval(descr))
-        if isinstance(out, Array) and out.dtype.kind == "V" and not out.dtype.fields and dtype == f"V{out.dtype.itemsize}":
+        dtype = parse_descr(descr)
+        if isinstance(out, Array) and dtype.kind == "V" and dtype == parse_descr(saved_descr(native(out.dtype))):
             dtype = out.dtype
         result = self._for_global(out, native(dtype), tuple(shape), str(path))
         # The library turns the bytes of numbers as it reads them, and leaves any others.
         is_turned = dtype.char in "?bhilqBHILQefdFD"
-        return Array._filled(result, native(dtype) if is_turned else dtype, lambda dst: result._boxes.load(host_array(dst, "load"), path))
+        return Array._filled(
+            result, native(dtype) if is_turned else dtype, lambda dst: result._boxes.load(host_array(dst, "load"), path)
+        )
 
-    def _for_global(self, out: Array | None, dtype: np.dtype[Any], shape: Shape, name: str, device: Device | str | None = None) -> Array:
+    def _for_global(
+        self, out: Array | None, dtype: np.dtype[Any], shape: Shape, name: str, device: Device | str | None = None
+    ) -> Array:
         """An array that can take a global one."""
         components = shape[: max(len(shape) - len(self._shape), 0)]
         if shape != components + self.shape:
@@ -211,6 +223,11 @@ class Distribution:
         if device is not None and open_device(device) != out.device:
             raise ValueError(f"the result is on {open_device(device).name}, but out is not")
         return out
+
+
+def parse_descr(descr: str) -> np.dtype[Any]:
+    dtype: np.dtype[Any] = np.lib.format.descr_to_dtype(ast.literal_eval(descr))
+    return dtype
 
 
 def ends(part: slice | range | tuple[int, int], extent: int) -> tuple[int, int]:

@@ -18,9 +18,9 @@ from ._distribution import Distribution
 class Fft:
     """A transform between a signal in the distribution `d` and its spectrum. Collective.
 
-    `dtype` is the signal's; a real one halves the last Fourier axis. Axes outside `axes` are a batch. `kinds` maps an axis
-    to "dct1" ... "dst4". `modes` has the extent to keep for each of `axes`, before halving: `forward` truncates, `backward`
-    pads with zeros, a truncated axis's Nyquist mode is zero, and scaling follows `d.shape`.
+    `dtype` is the signal's; a real one halves the last Fourier axis. Axes outside `axes` are a batch. `kinds` maps an
+    axis to "dct1" ... "dst4". `modes` has the extent to keep for each of `axes`, before halving: `forward` truncates,
+    `backward` pads with zeros, a truncated axis's Nyquist mode is zero, and scaling follows `d.shape`.
 
     >>> def work(comm):
     ...     f = dist.Fft(dist.Distribution(comm, (4, 4)), float, norm="forward")
@@ -67,7 +67,7 @@ class Fft:
 
     @collective
     def forward(self, u: Array, out: Array | None = None, *, overwrite: bool = False) -> Array:
-        """Collective. Return the spectrum of `u`, all components at once. With `overwrite`, `u` may serve as scratch."""
+        """Collective. Return the spectrum of each component of `u`. With `overwrite`, `u` may serve as scratch."""
         return self._run(True, u, out, overwrite)
 
     @collective
@@ -90,14 +90,14 @@ class Fft:
     def wavenumbers(self, lengths: float | Sequence[float] | None = None) -> tuple[NdArray, ...]:
         """Return the wavenumbers of each transformed axis, shaped to broadcast against a spectrum's `local`.
 
-        `lengths` has the domain's length for each, or one for all; the default is 2π, which gives whole numbers. Those of
-        a cosine or sine axis are its indices.
+        `lengths` has the domain's length for each, or one for all; the default is 2π, which gives whole numbers.
+        Those of a cosine or sine axis are its indices.
         """
         along = self._plan.wavenumbers(None if lengths is None else np.atleast_1d(lengths).tolist())
         return tuple(map(self._along, self._axes, along))
 
     def weights(self) -> NdArray:
-        """Return how many modes each stored one stands for, 1 or 2, shaped to broadcast against a spectrum's `local`."""
+        """Return how many modes each stored one stands for, 1 or 2. It broadcasts against a spectrum's `local`."""
         return self._along(*(self._plan.weights() or (None, [1.0])))
 
     def _along(self, axis: int | None, values: list[float]) -> NdArray:

@@ -87,4 +87,6 @@ class Pencils:
     def _transpose(self, start: int, end: int, u: Array, out: Array | None) -> Array:
         expect(u, Array, "u")
         result = self._pencils[end].zeros(u.dtype, u.components, device=u.device) if out is None else out
-        return Array._filled(result, u.dtype, lambda dst: self._native.transpose((start, end), u._boxes, u._padded, result._boxes, dst))
+        return Array._filled(
+            result, u.dtype, lambda dst: self._native.transpose((start, end), u._boxes, u._padded, result._boxes, dst)
+        )

@@ -19,8 +19,8 @@ UNWINDING_SECONDS = 2.0
 def run(n: int, fn: Callable[[Comm], R]) -> list[R]:
     """Call `fn(comm)` on `n` ranks, each a thread of this process, and return their results in rank order.
 
-    If a rank raises, or returns while another needs it, the collective calls of the others raise RuntimeError, and `run`
-    raises the first cause. Ctrl-C stops every rank.
+    If a rank raises, or returns while another needs it, the collective calls of the others raise RuntimeError, and
+    `run` raises the first cause. Ctrl-C stops every rank.
 
     >>> dist.run(3, lambda comm: comm.rank**2)
     [0, 1, 4]
@@ -76,7 +76,9 @@ def interrupt(ranks: list[tuple[threading.Thread, threading.Event]]) -> None:
     """Only the main thread gets signals, and a rank that makes no collective call would not see the poison."""
     for thread, event in ranks:
         if thread.ident is not None and not event.is_set():
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(KeyboardInterrupt))
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                ctypes.c_ulong(thread.ident), ctypes.py_object(KeyboardInterrupt)
+            )
     deadline = time.monotonic() + UNWINDING_SECONDS
     for thread, _ in ranks:
         thread.join(max(deadline - time.monotonic(), 0))

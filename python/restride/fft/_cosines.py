@@ -1,12 +1,12 @@
 """The cosine and sine transforms of `scipy.fft`. They have one signature for one axis, and one for several."""
 
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
-from ._transform import Axes, Lengths, one_length, transform
+from ._transform import Axes, Lengths, one_length, transform, with_workers
 
 DOC = """Return the {what} of `type` 1 to 4 along {where}, as `scipy.fft.{name}` does.
 
-`overwrite_x` and `workers` have no effect. If `out` is given it is filled and returned.
+`workers` caps the threads, and `overwrite_x` has no effect. If `out` is given it is filled and returned.
 """
 
 
@@ -42,6 +42,25 @@ class OnSeveralAxes(Protocol):
     ) -> Any: ...
 
 
+def cosine_transform(
+    name: str,
+    x: object,
+    type: int,
+    s: Lengths,
+    axes: Axes,
+    norm: str | None,
+    orthogonalize: bool | None,
+    out: Any,
+    order: Literal["C", "K"] = "K",
+) -> Any:
+    """`name` is that of any of SciPy's eight functions."""
+    stem = name.removeprefix("i")[:3]
+    if type not in (1, 2, 3, 4):
+        raise ValueError(f"the type of a {stem.upper()} must be 1, 2, 3 or 4, not {type!r}")
+    kind, forward = f"{stem}{int(type)}", not name.startswith("i")
+    return transform(name, x, s, axes, norm, out, forward=forward, kind=kind, orthogonalize=orthogonalize, order=order)
+
+
 def family(name: str, what: str) -> tuple[OnOneAxis, OnSeveralAxes]:
     def several(
         x: object,
@@ -55,10 +74,7 @@ def family(name: str, what: str) -> tuple[OnOneAxis, OnSeveralAxes]:
         *,
         out: Any = None,
     ) -> Any:
-        if type not in (1, 2, 3, 4):
-            raise ValueError(f"the type of a {what} must be 1, 2, 3 or 4, not {type!r}")
-        kind, forward = f"{name[-3:]}{int(type)}", not name.startswith("i")
-        return transform(name, x, s, axes, norm, out, forward=forward, kind=kind, orthogonalize=orthogonalize)
+        return with_workers(workers, lambda: cosine_transform(name, x, type, s, axes, norm, orthogonalize, out))
 
     def one(
         x: object,
@@ -72,7 +88,7 @@ def family(name: str, what: str) -> tuple[OnOneAxis, OnSeveralAxes]:
         *,
         out: Any = None,
     ) -> Any:
-        return several(x, type, one_length(n), [axis], norm, orthogonalize=orthogonalize, out=out)
+        return several(x, type, one_length(n), [axis], norm, overwrite_x, workers, orthogonalize, out=out)
 
     for function, own_name, where in (one, name, "one axis"), (several, f"{name}n", "several axes, by default all"):
         function.__name__ = function.__qualname__ = own_name

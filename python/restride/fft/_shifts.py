@@ -24,7 +24,7 @@ def ifftshift(x: object, axes: Axes = None) -> NdArray:
 def fftfreq(n: int, d: Any = 1.0, device: str | None = None) -> Any:
     """Return the frequency of each point of the spectrum of `n` samples that lie `d` apart."""
     step = frequency_step(n, d, device)
-    return ifftshift(np.arange(n) - int(n) // 2) * step
+    return ifftshift(np.arange(int(n)) - int(n) // 2) * step
 
 
 def rfftfreq(n: int, d: Any = 1.0, device: str | None = None) -> Any:
@@ -38,4 +38,5 @@ def frequency_step(n: object, d: Any, device: str | None) -> Any:
         raise ValueError(f"n must be a whole number of at least 1, not {n!r}")
     if device not in (None, "cpu"):
         raise ValueError(f"device must be 'cpu' or None, not {device!r}")
-    return 1.0 / (n * d)
+    # The product would overflow in NumPy's narrow types.
+    return 1.0 / (1.0 * n * (float(d) if isinstance(d, np.float16) else d))

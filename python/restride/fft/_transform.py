@@ -1,19 +1,21 @@
 """Turns the arguments of NumPy's and SciPy's transforms into a plan, and runs it."""
 
-import functools
 import operator
-from collections.abc import Sequence
-from typing import Any
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._arrays import NdArray, Shape, write_as
-from .._native import Transform, copyto, host_array, shared_array
+from .._native import copyto, host_array, shared_array, with_thread_limit
+from . import _plans
 
 Axes = int | Sequence[int] | None
 Lengths = int | Sequence[int | None] | None
 
+CORES = os.cpu_count() or 1
 SINGLE = np.dtype("f4"), np.dtype("c8")
 DOUBLE = np.dtype("f8"), np.dtype("c16")
 
@@ -66,11 +68,12 @@ def one_length(n: int | None) -> Lengths:
     return [n]
 
 
-@functools.lru_cache(maxsize=16)
-def plan(
-    shape: Shape, dtype: np.dtype[Any], axes: Shape, kind: str, norm: str, flipped: bool, orthogonal: bool
-) -> Transform:
-    return Transform(shape, dtype, (axes, [(axis, kind) for axis in axes], None, norm), flipped, orthogonal)
+def with_workers(workers: int | None, call: Callable[[], Any]) -> Any:
+    """Makes a call on at most so many threads. As in SciPy, -1 means all cores, -2 all but one, and so on."""
+    if not workers:
+        return call()
+    most = int(workers) if workers > 0 else CORES + 1 + int(workers)
+    return with_thread_limit(min(max(most, 1), 1 << 16), call)
 
 
 def transform(
@@ -86,6 +89,7 @@ def transform(
     flipped: bool = False,
     kind: str = "fourier",
     orthogonalize: bool | None = None,
+    order: Literal["C", "K"] = "K",
 ) -> Any:
     """If it is `real`, the signal is, and the last axis of its spectrum is halved."""
     a, norm = host_array(given, name), check_norm(norm)
@@ -100,12 +104,12 @@ def transform(
         raise TypeError(f"{name} takes real elements, not {a.dtype}")
     signal = reals if real or (kind != "fourier" and a.dtype.kind != "c") else complexes
     spectrum = complexes if real else signal
-    planned = plan(
-        shape, signal, axes, kind, norm, flipped, norm == "ortho" if orthogonalize is None else bool(orthogonalize)
-    )
+    orthogonal = norm == "ortho" if orthogonalize is None else bool(orthogonalize)
+    entry = _plans.look_up((shape, signal, axes, kind, norm, flipped, orthogonal))
+    planned = entry.plan
     taken, dtype, shape = (signal, spectrum, tuple(planned.spectrum_shape)) if forward else (spectrum, signal, shape)
 
-    result = np.empty_like(a, dtype, subok=False, shape=shape) if out is None else shared_array(out, "out")
+    result = np.empty_like(a, dtype, order, False, shape) if out is None else shared_array(out, "out")
     if result.shape != shape:
         raise ValueError(f"the result has shape {shape}, but out has {result.shape}")
     if not result.flags.writeable:
@@ -119,5 +123,11 @@ def transform(
             copyto(src, a)
         planned.run(forward, src, dst)
 
-    write_as(dtype, result, write)
+    try:
+        write_as(dtype, result, write)
+    except BaseException:
+        # It may have grown, and after Ctrl-C may still be growing on another thread.
+        _plans.discard(entry)
+        raise
+    _plans.after_run(entry, out)
     return result if out is None else out

@@ -5,8 +5,9 @@ mod indexing;
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyString, PyTuple};
-use restride::{Order, Untyped, device};
+use restride::{Order, Untyped, device, unstable};
 
 use crate::arguments::{Axes, Counts};
 use crate::array::Array;
@@ -35,9 +36,31 @@ pub fn open_given(name: &Bound<'_, PyAny>) -> PyResult<Device> {
 fn open(py: Python<'_>, name: &str) -> PyResult<Device> {
     let device = device::Device::open(name).or_raise()?;
     if device.api() == device::Api::Cuda {
-        py.import("restride._nvrtc")?;
+        static HAS_LOOKED: PyOnceLock<()> = PyOnceLock::new();
+        let folders = || py.import("restride._nvrtc")?.call_method0("folders")?.extract();
+        HAS_LOOKED.get_or_try_init(py, || folders().map(unstable::set_nvrtc_folders))?;
     }
     Ok(Device(device))
+}
+
+/// A library exports a tensor from the current GPU's stream, and PyTorch refuses one that is on another GPU.
+fn borrow_while_current<'py>(
+    tensor: &Bound<'py, PyAny>,
+    device: &device::Device,
+    ordinal: i32,
+) -> PyResult<Borrowed<'py>> {
+    // PyTorch keeps a note of the current GPU, which may outrank the driver's.
+    let torch = tensor.py().import("sys")?.getattr("modules")?.call_method1("get", ("torch",))?;
+    let is_torch = torch.getattr_opt("Tensor")?.map_or(Ok(false), |class| tensor.is_instance(&class))?;
+    let guard = is_torch.then(|| torch.getattr("cuda")?.call_method1("device", (ordinal,))).transpose()?;
+    guard.iter().try_for_each(|guard| guard.call_method0("__enter__").map(drop))?;
+    let mut borrowed = None;
+    let entered =
+        unstable::with_current_device(device, &mut || borrowed = Some(Borrowed::new(tensor, Location::Cuda(ordinal))));
+    guard
+        .iter()
+        .try_for_each(|guard| guard.call_method1("__exit__", (None::<()>, None::<()>, None::<()>)).map(drop))?;
+    entered.or_raise().and_then(|()| borrowed.expect("the work is done unless there is an error"))
 }
 
 /// An open device.
@@ -87,6 +110,10 @@ impl Device {
         py.detach(|| self.0.synchronize()).or_raise()
     }
 
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, (String,))> {
+        Ok((py.import("restride.device")?.getattr("open")?, (self.name(),)))
+    }
+
     fn __repr__(&self) -> String {
         format!("<restride device {}>", self.0)
     }
@@ -120,7 +147,7 @@ impl DeviceArray {
     pub fn borrow<'py>(tensor: &Bound<'py, PyAny>, ordinal: i32) -> PyResult<Bound<'py, Self>> {
         let Device(device) = open(tensor.py(), &format!("cuda:{ordinal}"))?;
         let Borrowed { origin, dtype, shape, byte_strides, writable, loan } =
-            Borrowed::new(tensor, Location::Cuda(ordinal))?;
+            borrow_while_current(tensor, &device, ordinal)?;
         // SAFETY: the producer vouches for the memory while the loan lasts, and has ordered its work before our stream.
         let array = unsafe {
             device::Array::from_raw_parts(&device, origin as u64, dtype.itemsize(), &shape, &byte_strides, loan)
@@ -187,6 +214,14 @@ impl DeviceArray {
     #[pyo3(signature = (*_arguments, **_options))]
     fn __array__(&self, _arguments: &Bound<'_, PyAny>, _options: Option<&Bound<'_, PyAny>>) -> PyResult<()> {
         Err(self.not_on_the_host())
+    }
+
+    fn __copy__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, Self>> {
+        Self::new(py.detach(|| self.array.to_contiguous(Order::C)).or_raise()?, self.dtype.bind(py), true)
+    }
+
+    fn __deepcopy__<'py>(&self, memo: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Self>> {
+        self.__copy__(memo.py())
     }
 
     fn __len__(&self) -> PyResult<usize> {

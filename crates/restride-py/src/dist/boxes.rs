@@ -2,19 +2,21 @@
 
 use std::path::PathBuf;
 
-use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray2};
+use numpy::{PyArray1, PyArrayDescr, PyArrayMethods, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyString;
 use restride::dist::{Distribution, GridOptions, PencilOrder, Pencils};
 use restride::npy::ArrayFile;
-use restride::unstable::{Block, Total, descr_of};
+use restride::unstable::{self, Block, Total, descr_of};
 
 use super::ranks::Ranks;
 use super::{NdArray, described, destination, item, source, together};
 use crate::arguments::{Axes, Count, Counts};
 use crate::array::read_only;
+use crate::calls::detached;
 use crate::device::DeviceArray;
-use crate::errors::OrRaise;
+use crate::errors::{OrRaise, warn};
 
 /// A distribution.
 #[pyclass(frozen, eq, str = "{0}", module = "restride._native")]
@@ -89,9 +91,12 @@ impl Boxes {
         let mut borrowed = owners.readwrite();
         let mut places = borrowed.as_slice_mut()?.iter_mut().enumerate();
         let fill = |(row, place): (usize, &mut isize)| {
+            if row.is_multiple_of(1 << 16) {
+                unstable::check_interrupt()?;
+            }
             self.0.owner(&all[row * rows.1..][..rows.1]).map(|rank| *place = rank as isize)
         };
-        indices.py().detach(|| places.try_for_each(fill)).or_raise()?;
+        detached(indices.py(), size_of_val(all), || places.try_for_each(fill))?;
         Ok(owners)
     }
 
@@ -150,9 +155,8 @@ impl Boxes {
     }
 
     fn save(&self, padded: NdArray<'_>, path: PathBuf) -> PyResult<()> {
-        let format = padded.py().import("numpy.lib.format")?;
-        let elements = described(&padded, |dtype| format.call_method1("dtype_to_descr", (dtype,))?.repr())?;
-        let block = Block::new(&self.0, elements).or_raise()?;
+        let block = Block::new(&self.0, described(&padded, npy_descr)?).or_raise()?;
+        unstable::misleading_name(&path, true).map_or(Ok(()), |warning| warn(padded.py(), &warning))?;
         // SAFETY: see above.
         together(padded.py(), || unsafe { block.save(&path) })
     }
@@ -200,4 +204,14 @@ impl PencilBoxes {
 #[pyfunction]
 pub fn describe_file(py: Python<'_>, path: PathBuf) -> PyResult<(String, Vec<usize>)> {
     py.detach(|| ArrayFile::open(path).map(|file| (descr_of(&file), file.shape().to_vec()))).or_raise()
+}
+
+/// The element type that `save` records for this one, as a Python literal.
+#[pyfunction]
+pub fn saved_descr(dtype: &Bound<'_, PyArrayDescr>) -> PyResult<String> {
+    unstable::saved_descr(&item(dtype, npy_descr)?).or_raise()
+}
+
+fn npy_descr<'py>(dtype: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyString>> {
+    dtype.py().import("numpy.lib.format")?.call_method1("dtype_to_descr", (dtype,))?.repr()
 }

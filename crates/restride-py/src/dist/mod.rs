@@ -1,6 +1,7 @@
 //! What `restride.dist` is written over: ranks and distributions, with NumPy arrays as their operands.
 
 mod boxes;
+pub mod drafts;
 mod mpi4py;
 mod ranks;
 mod transforms;
@@ -10,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 use restride::unstable::{Item, Operand};
 
-pub use boxes::{Boxes, PencilBoxes, describe_file};
+pub use boxes::{Boxes, PencilBoxes, describe_file, saved_descr};
 pub use ranks::{Ranks, Team};
 pub use transforms::BoxTransform;
 

@@ -1,13 +1,13 @@
 //! Communicators and their collectives.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use numpy::PyUntypedArrayMethods;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use restride::Order;
 use restride::dist::Comm;
-use restride::unstable::{self, Collective, Rows, Settings};
+use restride::unstable::{self, Collective, Member, Rows, Settings};
 
 use super::mpi4py::Mpi4py;
 use super::{NdArray, destination, source, together};
@@ -17,18 +17,22 @@ use crate::errors::{OrRaise, kind_of};
 
 /// In-process ranks, whose threads Python starts.
 #[pyclass(frozen, module = "restride._native")]
-pub struct Team(Arc<unstable::Team>);
+pub struct Team(Arc<unstable::Team>, Mutex<Vec<Option<Member>>>);
 
 #[pymethods]
 impl Team {
     #[new]
     fn new(n: Count, packs: bool) -> PyResult<Self> {
         let settings = Settings { packs, may_share_memory: true, ..Settings::default() };
-        unstable::Team::new(n.0, settings).map(Self).or_raise()
+        let (team, members) = unstable::new_team(n.0, settings).or_raise()?;
+        Ok(Self(team, Mutex::new(members.into_iter().map(Some).collect())))
     }
 
-    fn enter(&self, rank: usize) -> Ranks {
-        Ranks(self.0.enter(rank))
+    fn enter(&self, rank: usize) -> PyResult<Ranks> {
+        let member = self.1.lock().unwrap_or_else(PoisonError::into_inner).get_mut(rank).and_then(Option::take);
+        let member =
+            member.ok_or_else(|| PyValueError::new_err(format!("the team has no rank {rank} that is yet to enter")))?;
+        Ok(Ranks(member.enter()))
     }
 
     fn leave(&self, rank: usize) {

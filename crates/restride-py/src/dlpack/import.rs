@@ -4,11 +4,15 @@ use std::ptr::NonNull;
 
 use numpy::{PyArrayDescr, PyArrayDescrMethods};
 use pyo3::exceptions::{PyBufferError, PyTypeError};
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
 
 use super::{CUDA, IS_COPIED, LEGACY, Legacy, READ_ONLY, VERSIONED, Versioned, dtype_of};
 
+pyo3::create_exception!(restride, UnreadableTensor, PyBufferError, "A tensor's memory does not hold its values.");
+
+const MAX_AXES: i32 = 64;
 /// DLPack's name for CUDA's legacy default stream, on which we work.
 const OUR_STREAM: i32 = 1;
 
@@ -80,6 +84,7 @@ impl Drop for Loan {
 impl<'py> Borrowed<'py> {
     /// On a device, the producer orders its earlier work before our stream.
     pub fn new(producer: &Bound<'py, PyAny>, location: Location) -> PyResult<Self> {
+        check_is_resolved(producer)?;
         let loan = take(&ask(producer, location)?)?;
         // SAFETY: the producer vouches for its tensor until the loan ends.
         let (tensor, flags) = unsafe {
@@ -97,10 +102,25 @@ impl<'py> Borrowed<'py> {
             return Err(PyBufferError::new_err("the tensor is not on the device that __dlpack_device__ names"));
         }
         let dtype = dtype_of(producer.py(), &tensor)?;
+        if !(0..=MAX_AXES).contains(&tensor.ndim) || (tensor.ndim > 0 && tensor.shape.is_null()) {
+            return Err(PyBufferError::new_err(format!(
+                "the tensor claims {} axes, but must have a shape of 0 to {MAX_AXES}",
+                tensor.ndim
+            )));
+        }
         // SAFETY: as above; each list that is there has a value for every axis.
         let list =
             |values: *const i64| (0..tensor.ndim as isize).map(move |axis| unsafe { values.offset(axis).read() });
-        let shape: Vec<usize> = list(tensor.shape).map(|extent| extent as usize).collect();
+        let shape = list(tensor.shape).map(|extent| {
+            extent.try_into().map_err(|_| PyBufferError::new_err(format!("the tensor has an extent of {extent}")))
+        });
+        let shape: Vec<usize> = shape.collect::<PyResult<_>>()?;
+        if tensor.data.is_null() && !shape.contains(&0) {
+            return Err(UnreadableTensor::new_err(format!(
+                "the tensor has shape {} but no memory, as PyTorch's lazy zeros do; pass a clone of it",
+                restride::unstable::Tuple(&shape)
+            )));
+        }
         let item_size = dtype.itemsize() as isize;
         let byte_strides = match tensor.strides.is_null() {
             true => (1..=shape.len())
@@ -114,6 +134,21 @@ impl<'py> Borrowed<'py> {
         let origin = tensor.data.cast::<u8>().wrapping_add(tensor.byte_offset as usize);
         Ok(Self { origin, dtype, shape, byte_strides, writable: flags & (READ_ONLY | IS_COPIED) == 0, loan })
     }
+}
+
+/// PyTorch negates and conjugates by setting a flag, which DLPack cannot carry.
+fn check_is_resolved(tensor: &Bound<'_, PyAny>) -> PyResult<()> {
+    let py = tensor.py();
+    for (flag, remedy) in [(intern!(py, "is_neg"), "resolve_neg"), (intern!(py, "is_conj"), "resolve_conj")] {
+        if let Some(test) = tensor.getattr_opt(flag)?.filter(|test| test.is_callable())
+            && test.call0()?.is_truthy()?
+        {
+            return Err(UnreadableTensor::new_err(format!(
+                "the tensor's {flag}() is true, so its memory does not hold its values; pass its {remedy}()"
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn ask<'py>(producer: &Bound<'py, PyAny>, location: Location) -> PyResult<Bound<'py, PyCapsule>> {

@@ -10,7 +10,7 @@ use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::prelude::*;
 
 pub use export::{Terms, export};
-pub use import::{Borrowed, Location};
+pub use import::{Borrowed, Location, UnreadableTensor};
 
 pub const CUDA: i32 = 2;
 const READ_ONLY: u64 = 1;

@@ -14,14 +14,14 @@ use crate::errors::OrRaise;
 /// Contract the operands as their subscripts say, as `numpy.einsum` does, always in a good order.
 ///
 /// It takes `einsum(subscripts, *operands)`, or each operand followed by a list of its subscripts, as integers from 0 to
-/// 51, and then perhaps those of the result. `optimize` is ignored. The result is never a view. If `out` is given it is
-/// filled and returned; it may have any strides, and may overlap an operand.
+/// 51, and then perhaps those of the result. All that `optimize` does is to allow, as in NumPy, a sum over an ellipsis
+/// that the result lacks. The result is never a view. If `out` is given it is filled and returned; it may have any
+/// strides, and may overlap an operand.
 ///
 /// >>> restride.einsum("ij,j->i", [[1, 2], [3, 4]], [1, 1])
 /// array([3, 7])
 #[pyfunction]
 #[pyo3(signature = (*operands, out = None, dtype = None, order = "K", casting = "safe", optimize = None))]
-#[allow(unused_variables)]
 pub fn einsum<'py>(
     operands: &Bound<'py, PyTuple>,
     out: Option<Bound<'py, PyAny>>,
@@ -32,11 +32,13 @@ pub fn einsum<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let (subscripts, factors) = subscripts_and_factors(operands)?;
     let (dtype, casting) = (chosen_dtype(dtype.as_ref())?, casting.parse().or_raise()?);
+    let is_optimized = optimize.map_or(Ok(false), |optimize| optimize.is_truthy()).unwrap_or(true);
     let (factors, given) = operands::operands("einsum", &factors, out.as_ref())?;
     // As in NumPy, and unlike in `matmul`, a wider `out` widens the sum.
     let dtype = dtype
         .unwrap_or_else(|| DType::common(&factors.iter().chain(&given).map(|each| each.dtype).collect::<Vec<_>>()));
-    let plan = EinsumPlan::new(&subscripts, factors.iter().map(Numbers::shape), dtype).or_raise()?.casting(casting);
+    let new_plan = if is_optimized { restride::unstable::summing_ellipsis } else { EinsumPlan::new };
+    let plan = new_plan(&subscripts, factors.iter().map(Numbers::shape), dtype).or_raise()?.casting(casting);
     let views = factors.iter().map(Numbers::view).collect::<PyResult<Vec<_>>>()?;
     let result = match (given, operands::order(order, &factors)?) {
         (Some(given), _) => given,

@@ -5,7 +5,8 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use restride::{ByteOrder, DType, Order, Untyped, View, ViewMut};
 
-use crate::array::{Array, detached, numeric};
+use crate::array::{Array, numeric};
+use crate::calls::{detached, uninterrupted};
 use crate::errors::OrRaise;
 use crate::operand::Operand;
 
@@ -53,13 +54,13 @@ impl<'py> Numbers<'py> {
             apart.fill(factors, multiply)?;
             // SAFETY: it is writable, and the factors' views have been used up.
             let (from, to) = (apart.array.view()?, unsafe { self.array.view_mut() }?);
-            return detached(py, self.array.size(), || restride::copy(from, to));
+            return uninterrupted(py, self.array.size(), || restride::copy(from, to));
         }
         // SAFETY: it is writable, and overlaps no factor.
         let out = unsafe { self.array.view_mut() }?.with_dtype(self.dtype, self.byte_order).or_raise()?;
-        // A product may take far longer than a copy of its arrays.
+        // A product may take far longer than a copy of its arrays. One of many small factors can take any time at all.
         let bytes = factors.iter().chain([self]).fold(0usize, |bytes, each| bytes.saturating_add(each.array.size()));
-        detached(py, bytes.saturating_mul(factors.len()), || multiply(out))
+        detached(py, if factors.len() > 3 { usize::MAX } else { bytes.saturating_mul(factors.len()) }, || multiply(out))
     }
 
     /// What NumPy returns: a scalar in place of an array without axes.

@@ -1,6 +1,6 @@
 //! The round in which ranks find out whether they all make the same call, and all accept their arguments.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use twox_hash::XxHash64;
 
 use super::link::Link;
 use crate::error::{Error, ErrorKind, Result, error};
@@ -22,11 +22,9 @@ const KINDS: [ErrorKind; 8] = [
     ErrorKind::Device,
 ];
 
-/// The same in every process of one build.
-pub(crate) fn digest(value: &(impl Hash + ?Sized)) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+/// A hash of some strings of bytes that is the same in every build. Neither Rust's own hasher nor its `Hash` promises that.
+pub(crate) fn digest(parts: &[&[u8]]) -> u64 {
+    parts.iter().fold(0, |seed, part| XxHash64::oneshot(seed, part))
 }
 
 impl Link {
@@ -34,17 +32,26 @@ impl Link {
     ///
     /// No rank returns before every rank has arrived.
     pub fn agree(&mut self, call: &str, arguments: Result<&str, &Error>) -> Result<()> {
-        // The least and the greatest digest. Hearing of a rank twice changes neither.
-        let mut bounds = arguments.map_or([0, u64::MAX], |arguments| [digest(&(call, arguments)); 2]);
+        let own = arguments.map_or([0, u64::MAX], |arguments| [digest(&[call.as_bytes(), arguments.as_bytes()]); 2]);
+        match self.bounds(own)? {
+            [least, greatest] if least == greatest => Ok(()),
+            _ => Err(self.explain(call, arguments)?),
+        }
+    }
+
+    /// Whether something holds on every rank.
+    pub fn all(&mut self, holds: bool) -> Result<bool> {
+        Ok(self.bounds([u64::from(holds); 2])?[0] == 1)
+    }
+
+    /// The least of all ranks' first numbers, and the greatest of their second. Hearing of a rank twice changes neither.
+    fn bounds(&mut self, mut bounds: [u64; 2]) -> Result<[u64; 2]> {
         for distance in self.doubling() {
             let mut heard = [0; 2];
             self.shift(distance, bytemuck::cast_slice(&bounds), bytemuck::cast_slice_mut(&mut heard))?;
             bounds = [bounds[0].min(heard[0]), bounds[1].max(heard[1])];
         }
-        if bounds[0] == bounds[1] {
-            return Ok(());
-        }
-        Err(self.explain(call, arguments)?)
+        Ok(bounds)
     }
 
     /// Gives a step's outcome if it has succeeded on every rank.
@@ -60,7 +67,7 @@ impl Link {
                 (format!("{call}: {refusal}"), 1 + KINDS.iter().position(|&kind| kind == refusal.kind()).unwrap_or(0))
             }
         };
-        let stances = self.gather_words(&[kind as u64, digest(&text)])?;
+        let stances = self.gather_words(&[kind as u64, digest(&[text.as_bytes()])])?;
         text.truncate((0..=QUOTED_BYTES.min(text.len())).rfind(|&len| text.is_char_boundary(len)).unwrap_or(0));
         let stance = |rank: usize| &stances[2 * rank..][..2];
         let refusal = (0..self.size).map(|rank| stance(rank)[0]).find(|&kind| kind > 0);
@@ -89,5 +96,17 @@ fn name_ranks(ranks: &[usize]) -> String {
         1 => format!("rank {}", named[0]),
         ..=NAMED_RANKS => format!("ranks {}", named.join(", ")),
         count => format!("ranks {} and {} more", named.join(", "), count - NAMED_RANKS),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::digest;
+
+    /// The values are those of the reference xxHash, with each part's hash as the seed of the next.
+    #[test]
+    fn digests_do_not_depend_on_the_build() {
+        assert_eq!(digest(&[b""]), 0xef46_db37_51d8_e999);
+        assert_eq!(digest(&[b"all_reduce", b"float64, shape (3,), op sum"]), 0x1157_21db_42db_1a6f);
     }
 }

@@ -4,6 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::MutexGuard;
 
 use super::link::Link;
+use super::team::Claim;
 use super::{Comm, Wire};
 use crate::copy::{Cold, copy_region};
 use crate::device::{self, Device};
@@ -20,6 +21,8 @@ pub(crate) struct Intent<'a> {
     pub src: Option<&'a Region>,
     /// Where that lies, unless it is on the host.
     pub src_device: Option<&'a Device>,
+    /// Whether the source may serve as scratch.
+    pub overwrites_src: bool,
     pub dst: Option<&'a Region>,
     /// Room for the operands of a fold.
     pub tray_bytes: usize,
@@ -34,7 +37,7 @@ impl From<String> for Intent<'_> {
 /// A call on which all ranks have agreed. It has the communicator to itself.
 pub(crate) struct Call<'a> {
     link: MutexGuard<'a, Link>,
-    /// The source, or a copy of it. No rank writes to it.
+    /// The source, or a copy of it. No other rank writes to it.
     pub src: Option<Region>,
     src_device: Option<Device>,
     copy: Scratch,
@@ -75,12 +78,17 @@ impl Comm {
         // Handles on a device's memory are shared freely, even in Rust.
         let claims = (call.settings.may_share_memory || call.src_device.is_some()) && call.size > 1;
         if let (Wire::Seat(seat), Ok(intent), true) = (&call.wire, &intent, claims) {
-            seat.claim(intent.dst);
+            seat.claim(Claim { dst: intent.dst.cloned(), scratch: call.src.clone().filter(|_| intent.overwrites_src) });
         }
         call.agree(name, intent.as_ref().map(|intent| intent.arguments.as_str()))?;
 
         if let (Wire::Seat(seat), true) = (&call.wire, claims) {
-            let [rival, writer] = [intent?.dst, call.src.as_ref()].map(|region| seat.claimant(region?));
+            let meets = |claimed: &Option<Region>, own: &Region| claimed.as_ref().is_some_and(|it| it.may_overlap(own));
+            let rival = intent?.dst.and_then(|dst| seat.claimant(|claim| meets(&claim.dst, dst)));
+            let writer = call
+                .src
+                .as_ref()
+                .and_then(|src| seat.claimant(|claim| meets(&claim.dst, src) || meets(&claim.scratch, src)));
             let separated = match (rival, writer) {
                 (Some(rival), _) => Err(error!(Value, "its destination may overlap that of rank {rival}")),
                 // SAFETY: the caller's promise, and no rank writes before the next round.

@@ -84,7 +84,14 @@ impl Collective {
             arguments.extend(self.roots().into_iter().flatten().map(|root| format!(", root {root}")));
             let is_in_place = src == dst && self.stacks() == [false; 2];
             let tray_bytes = folding.as_ref().map_or(0, |folding| folding.tray_bytes);
-            Ok(Intent { arguments, src: src.filter(|_| !is_in_place), dst, tray_bytes, src_device: None })
+            Ok(Intent {
+                arguments,
+                overwrites_src: false,
+                src: src.filter(|_| !is_in_place),
+                dst,
+                tray_bytes,
+                src_device: None,
+            })
         });
         // SAFETY: the caller's promise.
         let mut call = unsafe { comm.begin_with(self.name(), intent) }?;

@@ -9,7 +9,7 @@ type Mask = [u64; 16];
 
 /// Collective. Counts the ranks whose cores overlap this one's.
 pub(super) fn share(comm: &Comm) -> Result<()> {
-    let host = digest(&sysinfo::System::host_name());
+    let host = digest(&[sysinfo::System::host_name().unwrap_or_default().as_bytes()]);
     if let Some(neighbours) = comm.split(Some(host as i64), 0)? {
         let own = allowed_cores().unwrap_or([u64::MAX; 16]);
         let all = neighbours.begin("Comm", Ok(String::new()))?.gather_words(&own)?;

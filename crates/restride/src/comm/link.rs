@@ -1,9 +1,12 @@
 //! One rank's end of a communicator, and the small messages that take log(ranks) steps.
 
+use std::num::NonZeroU16;
+
 use super::Wire;
 use super::transport::{Message, Transport, pass};
 use crate::device::Stage;
 use crate::error::{Error, Result};
+use crate::isa::LINE;
 use crate::memory::Scratch;
 
 /// How ranks move data. All ranks of a communicator have the same.
@@ -11,15 +14,21 @@ use crate::memory::Scratch;
 pub struct Settings {
     /// Whether in-process ranks pack and pass messages, as MPI ranks do.
     pub packs: bool,
-    /// The most in one message: a multiple of 64.
-    pub chunk_bytes: usize,
+    /// The most in one message, in cache lines of 64 bytes.
+    pub chunk_lines: NonZeroU16,
     /// Whether the operands of different in-process ranks may share the host's memory. Rust's borrows rule that out.
     pub may_share_memory: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { packs: false, chunk_bytes: 1 << 20, may_share_memory: false }
+        Self { packs: false, chunk_lines: const { NonZeroU16::new(1 << 14).unwrap() }, may_share_memory: false }
+    }
+}
+
+impl Settings {
+    pub(super) fn chunk_bytes(self) -> usize {
+        usize::from(self.chunk_lines.get()) * LINE
     }
 }
 

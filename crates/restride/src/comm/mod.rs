@@ -11,6 +11,8 @@ mod cores;
 mod exchange;
 mod folds;
 mod link;
+#[cfg(all(test, target_arch = "x86_64"))]
+mod model;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod on_devices;
@@ -23,7 +25,8 @@ mod transport;
 mod typed;
 
 use std::fmt::{self, Debug, Display};
-use std::sync::{Arc, Mutex, MutexGuard};
+// A team takes its locks and atomics from here, so that a test can give it those of a model checker.
+use std::sync::{self, Arc, Mutex, MutexGuard};
 
 pub(crate) use agreement::digest;
 pub(crate) use call::{Call, Intent};
@@ -32,7 +35,7 @@ pub(crate) use exchange::Exchange;
 pub(crate) use folds::Takers;
 pub use link::Settings;
 pub use rows::Rows;
-pub use run::{run, run_with};
+pub use run::{Member, new_team, run, run_with};
 pub use team::Team;
 pub use transport::{Message, Network, Transport, transport_error};
 
@@ -74,7 +77,7 @@ enum Wire {
 impl Comm {
     fn over(link: Link) -> Self {
         let Link { rank, size, settings, .. } = link;
-        Self(Arc::new(Shared { rank, size, chunk_bytes: settings.chunk_bytes, link: Mutex::new(link) }))
+        Self(Arc::new(Shared { rank, size, chunk_bytes: settings.chunk_bytes(), link: Mutex::new(link) }))
     }
 
     fn lock(&self) -> MutexGuard<'_, Link> {

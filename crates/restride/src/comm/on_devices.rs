@@ -62,7 +62,8 @@ impl Link {
     /// Whether the ranks are in one process and on one device, so that they can copy from each other's arrays.
     fn all_are_on(&mut self, device: &Device) -> Result<bool> {
         let is_direct = matches!(self.wire, Wire::Seat(_)) && !self.settings.packs;
-        Ok(is_direct && self.gather_words(&[digest(device)])?.iter().all(|&other| other == digest(device)))
+        let own = digest(&[device.to_string().as_bytes()]);
+        Ok(is_direct && self.gather_words(&[own])?.iter().all(|&other| other == own))
     }
 
     /// Puts places in the stages in the stead of the regions on a device, and fills those to send. Gives the regions to receive

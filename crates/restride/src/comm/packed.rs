@@ -113,14 +113,14 @@ impl Link {
         if self.size == 1 || matches!(self.wire, Wire::Seat(_) if !self.settings.packs) {
             return Ok(());
         }
-        self.stage.reserve(BUFFERS * self.settings.chunk_bytes * num_threads().min(MOST_THREADS))
+        self.stage.reserve(BUFFERS * self.settings.chunk_bytes() * num_threads().min(MOST_THREADS))
     }
 
     /// # Safety
     /// As for [`Self::exchange`], which has sorted the lists and taken this rank's `own` moves out of them.
     pub(super) unsafe fn exchange_packed(&mut self, exchange: &Exchange<'_>, own: Vec<Move>) -> Result<()> {
         let (Self { rank, size, .. }, Exchange { cold, fold, .. }) = (&*self, exchange);
-        let (rank, size, chunk_bytes) = (*rank, *size, self.settings.chunk_bytes);
+        let (rank, size, chunk_bytes) = (*rank, *size, self.settings.chunk_bytes());
         let cut = |region: &Region| chunks_of(region, chunk_bytes, &exchange.other_order);
         let chunks = [(&exchange.sends, true), (&exchange.receives, false)].map(|(list, is_sent)| {
             let by_peer = list.chunk_by(|a, b| a.0 == b.0).flat_map(move |regions| {

@@ -4,11 +4,11 @@
 
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering};
 
 use smallvec::SmallVec;
 
-use super::team::{Context, Team};
+use super::sync::atomic::{AtomicU8, Ordering};
+use super::team::{Claim, Context, Team};
 use super::transport::{Message, Transport, transport_error};
 use crate::copy::{Cold, copy_region};
 use crate::error::Result;
@@ -126,20 +126,14 @@ impl Seat {
     }
 
     /// Says what this rank is about to write, for the others to read after the next round.
-    pub fn claim(&self, region: Option<&Region>) {
-        let claims = &mut self.team.papers(self.own).claims;
-        match region {
-            Some(region) => claims.insert(self.context, region.clone()),
-            None => claims.remove(&self.context),
-        };
+    pub fn claim(&self, claim: Claim) {
+        self.team.papers(self.own).claims.insert(self.context, claim);
     }
 
-    /// The first other rank that may be about to write a part of `region`.
-    pub fn claimant(&self, region: &Region) -> Option<usize> {
-        self.members.iter().position(|&member| {
-            let papers = self.team.papers(member);
-            member != self.own && papers.claims.get(&self.context).is_some_and(|claim| claim.may_overlap(region))
-        })
+    /// The first other rank whose claim passes the test.
+    pub fn claimant(&self, test: impl Fn(&Claim) -> bool) -> Option<usize> {
+        let has_passed = |member: usize| self.team.papers(member).claims.get(&self.context).is_some_and(&test);
+        self.members.iter().position(|&member| member != self.own && has_passed(member))
     }
 }
 
@@ -160,7 +154,7 @@ impl Drop for Lender<'_> {
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        self.claim(None);
+        self.team.papers(self.own).claims.remove(&self.context);
     }
 }
 

@@ -2,18 +2,15 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Display;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::link::{Link, Settings};
-use super::seat::{Letter, Seat};
-use super::{Comm, Wire};
+use super::seat::Letter;
+use super::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use super::sync::{Condvar, Mutex, MutexGuard};
 use crate::error::{Error, Result, error};
 use crate::layout::Region;
-use crate::threads::{cores, ranks_in_process, share_cores_with_threads};
 
-const MAX_RANKS: usize = 4096;
 /// Waking a sleeping thread takes about as long as most waits, so a rank with a core of its own first spins. Yielding
 /// instead would cost it a whole time slice whenever another program wants that core.
 const SPINNING: Duration = Duration::from_micros(200);
@@ -26,9 +23,8 @@ pub struct Team {
     desks: Vec<Desk>,
     poison: OnceLock<Error>,
     contexts: AtomicU64,
-    /// The in-process ranks that share the cores, with those of any `run` around this one.
-    sharers: usize,
-    pub(super) settings: Settings,
+    /// Whether every rank has a core of its own.
+    spins: bool,
 }
 
 #[derive(Default)]
@@ -43,31 +39,26 @@ struct Desk {
 pub(super) struct Papers {
     /// By context and sender.
     pub inbox: BTreeMap<(Context, usize), VecDeque<Letter>>,
-    /// What this rank is about to write.
-    pub claims: BTreeMap<Context, Region>,
+    pub claims: BTreeMap<Context, Claim>,
     sleepers: usize,
 }
 
+/// What a rank is about to write.
+#[derive(Default)]
+pub(super) struct Claim {
+    pub dst: Option<Region>,
+    /// Its source, if that may serve as scratch.
+    pub scratch: Option<Region>,
+}
+
 impl Team {
-    /// A team whose ranks have yet to enter.
-    pub fn new(ranks: usize, settings: Settings) -> Result<Arc<Self>> {
-        if !(1..=MAX_RANKS).contains(&ranks) {
-            return Err(error!(Value, "the number of in-process ranks must be from 1 to {MAX_RANKS}, not {ranks}"));
-        }
-        Ok(Arc::new(Self {
-            desks: (0..ranks).map(|_| Desk::default()).collect(),
-            poison: OnceLock::new(),
-            contexts: AtomicU64::new(1),
-            sharers: ranks_in_process().saturating_mul(ranks),
-            settings,
-        }))
+    pub(super) fn new(ranks: usize, spins: bool) -> Self {
+        let desks = (0..ranks).map(|_| Desk::default()).collect();
+        Self { desks, poison: OnceLock::new(), contexts: AtomicU64::new(1), spins }
     }
 
-    /// Makes this thread a rank. Each enters once.
-    pub fn enter(self: &Arc<Self>, rank: usize) -> Comm {
-        share_cores_with_threads(self.sharers);
-        let seat = Seat::new(Arc::clone(self), 0, (0..self.desks.len()).collect(), rank);
-        Comm::over(Link::new(rank, self.desks.len(), Wire::Seat(seat), self.settings))
+    pub(super) fn size(&self) -> usize {
+        self.desks.len()
     }
 
     /// From now on, whoever waits for this rank poisons the team.
@@ -140,7 +131,7 @@ impl Team {
                 return found;
             }
             let since = *since.get_or_insert_with(Instant::now);
-            if self.sharers <= cores() && since.elapsed() < SPINNING {
+            if self.spins && since.elapsed() < SPINNING {
                 let rings = desk.rings.load(Ordering::Relaxed);
                 drop(papers);
                 while desk.rings.load(Ordering::Relaxed) == rings && since.elapsed() < SPINNING {

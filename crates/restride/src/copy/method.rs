@@ -16,6 +16,7 @@ use crate::threads::{Shares, on_threads};
 pub(super) struct Method {
     isa: AnyIsa,
     start: [isize; 2],
+    bytes: usize,
     general: Schedule,
     /// A faster way, for a destination that starts on a lane.
     shortcut: Option<Shortcut>,
@@ -59,6 +60,7 @@ impl Method {
         Self {
             isa: tuning.isa,
             start: copy.start,
+            bytes: copy.len(),
             general: Schedule::new(copy, tuning),
             shortcut: tuning.shortcuts.then(|| Shortcut::best(copy, tuning)).flatten(),
         }
@@ -69,7 +71,7 @@ impl Method {
     /// neither each other nor the source.
     pub unsafe fn run(&self, src: *const u8, dst: *mut u8, threads: usize) {
         let operands = &self.operands(src, dst);
-        let shares = Shares::new(self.places(*operands), threads);
+        let shares = Shares::new(self.places(*operands), threads).interruptible(self.bytes);
         // SAFETY: the caller's promise; each place goes to one thread.
         on_threads(threads, &|| unsafe { self.run_places(*operands, shares.take_all()) });
     }

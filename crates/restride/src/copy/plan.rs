@@ -113,7 +113,8 @@ impl CopyPlan {
     ///
     /// With [`Extents::Dynamic`] the extents follow as `ptrdiff_t`, or 64-bit integers on a GPU, and strides are worked out from the layouts' tags.
     /// Strides that the tags spell out stay as they are. `name` must be an identifier that the language leaves free. A GPU
-    /// kernel's first comment gives its launch size.
+    /// kernel's first comment gives its launch size, and warns of more parameters than all devices take: 128 in OpenCL and
+    /// 512 in CUDA. Over 544 and 4,095 are refused.
     ///
     /// ```
     /// use restride::{CopyPlan, Extents, Layout, Target};

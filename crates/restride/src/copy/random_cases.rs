@@ -1,5 +1,8 @@
 //! Random copies for tests, and the naive index loop that they are checked against.
 
+use std::collections::BTreeSet;
+use std::fmt::Debug;
+
 use fastrand::Rng;
 
 use super::problem::{CopyNest, copy_nest};
@@ -11,6 +14,21 @@ const GUARD: usize = 128;
 /// Emulators and memory checkers are slow, and get fewer cases.
 pub fn case_count(usual: usize) -> usize {
     std::env::var("RESTRIDE_TEST_PERCENT").map_or(usual, |percent| usual * percent.parse::<usize>().unwrap() / 100)
+}
+
+/// Runs the usual number of random cases, and then more until they have noted `wanted` kinds in the set.
+///
+/// So a test does not lean on luck to reach every kind, however few its cases are.
+#[track_caller]
+pub fn until_covered<K: Debug>(usual: usize, wanted: usize, mut run_case: impl FnMut(&mut BTreeSet<K>)) {
+    let (mut seen, least) = (BTreeSet::new(), case_count(usual));
+    for round in 0..least + 10 * usual {
+        if round >= least && seen.len() >= wanted {
+            break;
+        }
+        run_case(&mut seen);
+    }
+    assert_eq!(seen.len(), wanted, "{seen:#?}");
 }
 
 /// One operand: byte strides over a buffer that it fills to the last byte, so that a checker sees any stray read.

@@ -1,12 +1,10 @@
 //! Every instruction set, route and strategy against a naive index loop.
 
-use std::collections::BTreeSet;
-
 use fastrand::Rng;
 
 use super::blocks::Aims;
 use super::method::Method;
-use super::random_cases::{Case, case_count, check};
+use super::random_cases::{Case, case_count, check, until_covered};
 use super::tile::{GENERAL_STRIDES, Pace};
 use super::tuning::{Route, Tuning};
 use crate::isa::{AnyIsa, LINE};
@@ -14,8 +12,8 @@ use crate::isa::{AnyIsa, LINE};
 #[test]
 fn every_forced_schedule_matches_the_index_loop() {
     let mut rng = Rng::with_seed(2);
-    let mut seen = BTreeSet::new();
-    for _ in 0..case_count(3000) {
+    // Five strategies on three routes, and two shortcuts. Two of the strategies need a vector unit.
+    until_covered(3000, 17 * AnyIsa::available().count() - 6, |seen| {
         let max_bytes = [2_000, 30_000, 200_000][rng.usize(..3)];
         let case = Case::random(&mut rng, max_bytes);
         let usual = Tuning::for_copy(&case.nest());
@@ -54,18 +52,15 @@ fn every_forced_schedule_matches_the_index_loop() {
             );
             format!("{chosen} with {:?} on {threads} threads", tuning.aims)
         });
-    }
-    // The cases of these are rare here, and have tests of their own.
-    seen.retain(|chosen| !["shuttled", "skewed", "gathered"].iter().any(|rare| chosen.contains(rare)));
-    // Five strategies on three routes, and two shortcuts. Two of the strategies need a vector unit.
-    assert_eq!(seen.len(), 17 * AnyIsa::available().count() - 6, "{seen:#?}");
+        // The cases of these are rare here, and have tests of their own.
+        seen.retain(|chosen| !["shuttled", "skewed", "gathered"].iter().any(|rare| chosen.contains(rare)));
+    });
 }
 
 #[test]
 fn shortcuts_match_the_index_loop_at_every_alignment() {
     let mut rng = Rng::with_seed(4);
-    let mut taken = BTreeSet::new();
-    for _ in 0..case_count(1500) {
+    until_covered(1500, 7 * 4, |taken| {
         let case = Case::of_whole_lines(&mut rng);
         let mut usual = Tuning { route: Route::Streamed, shortcuts: true, ..Tuning::for_copy(&case.nest()) };
         usual.line_columns = [20, 70, 1024][rng.usize(..3)];
@@ -79,15 +74,13 @@ fn shortcuts_match_the_index_loop_at_every_alignment() {
             }
             format!("{method} with {:?} on {threads} threads", usual.aims)
         });
-    }
-    assert_eq!(taken.len(), 7 * 4, "{taken:?}");
+    });
 }
 
-/// The element sizes and the alignments at which some cases took the way that has this name.
-fn check_way(name: &str, seed: u64, count: usize, case: fn(&mut Rng) -> Case) -> BTreeSet<(usize, usize)> {
+/// Goes on until the way that has this name has been taken at four alignments for each of so many element `sizes`.
+fn check_way(name: &str, seed: u64, sizes: usize, case: fn(&mut Rng) -> Case) {
     let mut rng = Rng::with_seed(seed);
-    let mut taken = BTreeSet::new();
-    for _ in 0..case_count(count) {
+    until_covered(120 * sizes, 4 * sizes, |taken| {
         let (case, threads) = (case(&mut rng), rng.usize(1..4));
         let mut usual = Tuning { route: Route::Streamed, shortcuts: true, ..Tuning::for_copy(&case.nest()) };
         usual.skewed_bytes = [100, 500, usual.skewed_bytes][rng.usize(..3)];
@@ -100,23 +93,22 @@ fn check_way(name: &str, seed: u64, count: usize, case: fn(&mut Rng) -> Case) ->
             }
             format!("{method} on {threads} threads")
         });
-    }
-    taken
+    });
 }
 
 #[test]
 fn the_shuttle_matches_the_index_loop_at_every_alignment() {
-    assert_eq!(check_way("shuttled", 5, 400, Case::of_long_runs).len(), 3 * 4);
+    check_way("shuttled", 5, 3, Case::of_long_runs);
 }
 
 #[test]
 fn the_skewed_transpose_matches_the_index_loop_at_every_alignment() {
-    assert_eq!(check_way("skewed", 6, 1000, Case::of_odd_runs).len(), 4 * 4);
+    check_way("skewed", 6, 4, Case::of_odd_runs);
 }
 
 #[test]
 fn the_gathered_transpose_matches_the_index_loop_at_every_alignment() {
-    assert_eq!(check_way("gathered", 8, 200, Case::of_crowded_bytes).len(), 4);
+    check_way("gathered", 8, 1, Case::of_crowded_bytes);
 }
 
 #[test]
@@ -165,6 +157,11 @@ fn unplanned_copies_match_the_index_loop() {
 
 #[test]
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-fn vector_kernels_are_tested_in_ci() {
-    assert!(std::env::var_os("CI").is_none() || AnyIsa::available().count() == 2);
+fn vector_kernels_are_tested() {
+    #[cfg(target_arch = "x86_64")]
+    let has_vectors = is_x86_feature_detected!("avx2");
+    #[cfg(target_arch = "aarch64")]
+    let has_vectors = true;
+    assert!(has_vectors || std::env::var_os("CI").is_none(), "this processor cannot run the vector kernels");
+    assert_eq!(AnyIsa::available().count(), 1 + usize::from(has_vectors));
 }

@@ -16,6 +16,7 @@ use crate::layout::{AxisIndex, Geometry, Order, Place, Region, distinct_axes, pe
 ///
 /// ```
 /// use restride::{ByteOrder, DType, device};
+/// # restride::unstable::assert_has_a_device();
 /// for name in device::available() {
 ///     let gpu = device::Device::open(&name)?;
 ///     let matrix = device::Array::zeroed(&gpu, 4, &[4, 2])?.with_dtype(DType::I32, ByteOrder::NATIVE)?;
@@ -252,7 +253,7 @@ impl<T> Array<T> {
             lent.store(true, Ordering::Relaxed);
         }
         // SAFETY: the caller's promise.
-        stream.map_or(Ok(()), |stream| unsafe { self.device().backend().make_wait(stream) })?;
+        unsafe { self.device().backend().lend(stream) }?;
         Ok((address(&self.region), &self.region.strides))
     }
 }

@@ -51,11 +51,17 @@ pub(super) trait Backend: Send + Sync {
 
     fn synchronize(&self) -> Result<()>;
 
-    /// Makes another library's stream wait for the work that we have queued so far.
+    /// Calls `work` with this as the thread's current device, where the driver has such a thing.
+    fn make_current(&self, work: &mut dyn FnMut()) -> Result<()> {
+        work();
+        Ok(())
+    }
+
+    /// Prepares for another library to use our memory. Its stream, if it names one, waits for the work queued so far.
     ///
     /// # Safety
     /// `stream` is a live `CUstream`.
-    unsafe fn make_wait(&self, _stream: usize) -> Result<()> {
+    unsafe fn lend(&self, _stream: Option<usize>) -> Result<()> {
         self.synchronize()
     }
 }

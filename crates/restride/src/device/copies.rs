@@ -26,6 +26,7 @@ thread_local!(static LAUNCHES: Cell<Recent<Question, Launch>> = Cell::default())
 ///
 /// ```
 /// use restride::device;
+/// # restride::unstable::assert_has_a_device();
 /// for name in device::available() {
 ///     let (line, mut out) = (device::Device::open(&name)?.upload(&[1, 2, 3])?, [0; 3]);
 ///     device::copy(&line.sliced(0, 0..3, -1)?, &line)?;
@@ -45,6 +46,7 @@ pub fn copy<T>(src: &Array<T>, dst: &Array<T>) -> Result<()> {
 ///
 /// ```
 /// use restride::{Conversion, device};
+/// # restride::unstable::assert_has_a_device();
 /// for name in device::available() {
 ///     let gpu = device::Device::open(&name)?;
 ///     let (bytes, floats, mut out) = (gpu.upload(&[2u8, 5])?, gpu.zeros::<f32>(&[2])?, [0.0; 2]);

@@ -5,6 +5,7 @@
 //!
 //! ```
 //! use restride::{Layout, Order, View, ViewMut, device};
+//! # restride::unstable::assert_has_a_device();
 //! for name in device::available() {
 //!     let matrix = View::new(&[1, 2, 3, 4, 5, 6], &Layout::contiguous(&[2, 3], Order::C)?)?;
 //!     let on_gpu = device::Device::open(&name)?.upload(matrix)?;
@@ -85,6 +86,7 @@ pub fn available() -> Vec<String> {
 ///
 /// ```
 /// use restride::device::{self, Device};
+/// # restride::unstable::assert_has_a_device();
 /// for name in device::available() {
 ///     let gpu = Device::open(&name)?;
 ///     assert_eq!(format!("{}:{}", gpu.api(), gpu.ordinal()), name);
@@ -173,5 +175,22 @@ impl Display for Device {
 impl Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Device({self})")
+    }
+}
+
+/// What the Python package and the tests ask of devices beyond the API.
+pub(crate) mod unstable {
+    #[cfg(feature = "cuda")]
+    pub use super::cuda::nvrtc::set_nvrtc_folders;
+
+    /// Keeps a test that runs on every device from passing on none, where CI has installed one.
+    pub fn assert_has_a_device() {
+        let is_expected = cfg!(feature = "opencl") && std::env::var_os("CI").is_some();
+        assert!(!is_expected || !super::available().is_empty(), "there is no device to test");
+    }
+
+    /// Calls `work` with `device` as this thread's current one, for the libraries that look at that.
+    pub fn with_current_device(device: &super::Device, work: &mut dyn FnMut()) -> crate::Result<()> {
+        device.backend().make_current(work)
     }
 }

@@ -28,6 +28,9 @@ pub(super) const DRIVER: Driver = Driver { api: Api::OpenCl, count: || Ok(device
 /// Where the made-up addresses of one buffer lie: above any real ones, and never where an earlier buffer's did.
 static NEXT_ADDRESS: AtomicU64 = AtomicU64::new(1 << 60);
 
+/// NVIDIA's driver is reported to hang on one fill of 2 GiB or more.
+const MOST_FILLED_BYTES: usize = 1 << 30;
+
 struct OpenCl {
     context: Context,
     queue: CommandQueue,
@@ -172,18 +175,11 @@ impl Backend for OpenCl {
     unsafe fn clear_bytes(&self, dst: u64, bytes: usize) -> Result<()> {
         let ((buffer, at), zeros) = (self.find(dst), [0u8; 16]);
         let pattern = 1 << (at | bytes | zeros.len()).trailing_zeros();
-        // SAFETY: the caller's promise. The driver copies the pattern before it returns.
-        queued(unsafe {
-            queue::enqueue_fill_buffer(
-                self.queue.get(),
-                buffer.get(),
-                zeros.as_ptr().cast(),
-                pattern,
-                at,
-                bytes,
-                0,
-                null(),
-            )
+        let (queue, zeros, end) = (self.queue.get(), zeros.as_ptr().cast(), at + bytes);
+        (at..end).step_by(MOST_FILLED_BYTES).try_for_each(|start| {
+            let len = MOST_FILLED_BYTES.min(end - start);
+            // SAFETY: the caller's promise. The driver copies the pattern before it returns.
+            queued(unsafe { queue::enqueue_fill_buffer(queue, buffer.get(), zeros, pattern, start, len, 0, null()) })
         })
     }
 

@@ -25,6 +25,7 @@ impl<T> Array<T> {
     /// Fills the array from a view of the same shape on the host.
     ///
     /// ```
+    /// # restride::unstable::assert_has_a_device();
     /// for name in restride::device::available() {
     ///     let (line, mut out) = (restride::device::Device::open(&name)?.zeros::<i32>(&[3])?, [0; 3]);
     ///     line.upload(&[1, 2, 3])?;

@@ -103,7 +103,13 @@ impl Distribution {
         }
         let (halo, periodic) = (PerAxis::from_elem(0, shape.len()), PerAxis::from_elem(true, shape.len()));
         let choices = Choices { grid: PerAxis::new(), order: order?, halo, periodic };
-        Ok(Self::assemble(comm, shape, partition, choices, &format!("boxes #{:016x}", digest(&all))))
+        Ok(Self::assemble(
+            comm,
+            shape,
+            partition,
+            choices,
+            &format!("boxes #{:016x}", digest(&[bytemuck::cast_slice(&all)])),
+        ))
     }
 
     fn assemble(comm: &Comm, shape: &[usize], partition: Partition, choices: Choices, layout: &str) -> Self {

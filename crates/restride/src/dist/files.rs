@@ -4,10 +4,12 @@ use std::path::Path;
 
 use super::Distribution;
 use super::block::Block;
-use crate::comm::Intent;
+use crate::comm::{Call, Intent};
 use crate::error::{Result, Tuple, error};
 use crate::layout::Operand;
-use crate::npy::{ArrayFile, Draft};
+use crate::npy::{Address, ArrayFile, Checkpoint, Draft, Naming};
+
+const SAVE: &str = "save";
 
 impl Distribution {
     /// The extents of the components in a global array of `shape`.
@@ -29,16 +31,17 @@ impl Block {
     /// # Safety
     /// As the [type](Block) says.
     pub unsafe fn save(&self, path: &Path) -> Result<()> {
-        const NAME: &str = "save";
-        let mut call = self.comm().begin(NAME, Ok(format!("{}, to {}", self.describe(), path.display())))?;
         let shape = self.global_shape();
-        let draft = (call.rank == 0).then(|| Draft::new(path, self.item(), &shape));
-        let draft = call.confirm(NAME, draft.transpose())?;
-        let name = call.share(0, draft.as_ref().map(Draft::name).unwrap_or_default().as_bytes())?;
-        let (name, own) = (String::from_utf8_lossy(&name), self.distribution.local_box());
+        let file = Checkpoint::new(path, self.item(), &shape);
+        let arguments = file.as_ref().map(|_| format!("{}, to {}", self.describe(), path.display()));
+        let (mut call, file) = (self.comm().begin(SAVE, arguments.map_err(Clone::clone))?, file?);
+        let (mut draft, mut address) = create_draft(&mut call, &file, Naming::Unnamed)?;
+        if !call.all(address.is_reachable())? {
+            (draft, address) = create_draft(&mut call, &file, Naming::Hidden)?;
+        }
         // SAFETY: the caller's promise.
-        call.confirm(NAME, unsafe { Draft::write_box(path, &name, &shape, own, &self.local_operand()) })?;
-        call.confirm(NAME, draft.map_or(Ok(()), Draft::finish))
+        call.confirm(SAVE, unsafe { file.write_box(&address, self.distribution.local_box(), &self.local_operand()) })?;
+        call.confirm(SAVE, draft.map_or(Ok(()), |draft| file.finish(draft)))
     }
 
     /// Collective. Fills the block from a file, which has its type, in either byte order, and its global shape.
@@ -72,4 +75,12 @@ impl Block {
             call.confirm(NAME, file?.read_box(self.distribution.local_box(), &local, are_values))
         }
     }
+}
+
+/// Collective. Rank 0 makes the draft, and every rank learns where it is.
+fn create_draft(call: &mut Call<'_>, file: &Checkpoint<'_>, naming: Naming) -> Result<(Option<Draft>, Address)> {
+    let draft = (call.rank == 0).then(|| file.create(naming));
+    let draft = call.confirm(SAVE, draft.transpose())?;
+    let address = call.share(0, &draft.as_ref().map(|draft| Address::of(draft).to_bytes()).unwrap_or_default())?;
+    Ok((draft, Address::from_bytes(&address)))
 }

@@ -93,7 +93,7 @@ impl Block {
         let (src, dst) = (self.local(), out.local());
         let arguments = format!("{} to {}", self.describe(), out.distribution);
         let intent =
-            Ok(Intent { arguments, src: Some(&src), src_device: self.device(), dst: Some(&dst), tray_bytes: 0 });
+            Ok(Intent { arguments, src: Some(&src), src_device: self.device(), dst: Some(&dst), ..Intent::default() });
         // SAFETY: the caller's promise, and the call separates the sources from the destinations.
         unsafe {
             let mut call = self.comm().begin_with(name, intent)?;
@@ -157,7 +157,7 @@ impl Block {
                 src: Some(&local),
                 src_device: self.device(),
                 dst: global.map(|global| &global.region),
-                tray_bytes: 0,
+                ..Intent::default()
             })
         });
         // SAFETY: the caller's promise, and the call separates the sources from the destinations.

@@ -14,6 +14,7 @@ use crate::layout::{Item, Region, View};
 /// ```
 /// use restride::device::{self, Device};
 /// use restride::dist::{self, Distribution, GridOptions};
+/// # restride::unstable::assert_has_a_device();
 /// for name in device::available() {
 ///     dist::run(2, |comm| {
 ///         let line = Distribution::new(&comm, &[4], GridOptions::new().halo(&[1]))?;
@@ -35,6 +36,7 @@ impl Distribution {
     ///
     /// ```
     /// use restride::dist::{Distribution, GridOptions};
+    /// # restride::unstable::assert_has_a_device();
     /// for name in restride::device::available() {
     ///     let gpu = restride::device::Device::open(&name)?;
     ///     let (shared, mut out) = (gpu.upload(&[1, 2, 3, 4])?, [0; 4]);
@@ -57,6 +59,7 @@ impl Distribution {
     /// The same as [`Self::wrap`] for an array on a device, whose memory the result shares.
     ///
     /// ```
+    /// # restride::unstable::assert_has_a_device();
     /// for name in restride::device::available() {
     ///     use restride::dist::{Distribution, GridOptions};
     ///     let gpu = restride::device::Device::open(&name)?;

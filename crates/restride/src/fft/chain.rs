@@ -9,12 +9,12 @@ use crate::isa::LINE;
 use crate::layout::{PerAxis, Ranges, Region, check_size};
 use crate::memory::Scratch;
 use crate::nest::{Loop, Nest};
-use crate::threads::{Shares, threads_for, try_on_threads};
+use crate::threads::{Shares, interrupt, threads_for, try_on_threads};
 
 /// The planes that are worth their own calls, and that stay in a core's share of the cache.
 const PLANE_BYTES: std::ops::RangeInclusive<usize> = 8 << 10..=9 << 19;
 /// A transform does about this many times the work of a copy.
-const WORK_PER_BYTE: usize = 4;
+pub(super) const WORK_PER_BYTE: usize = 4;
 
 thread_local!(static PLANE: Cell<Scratch> = Cell::default());
 
@@ -97,6 +97,7 @@ impl Chain {
                 |index: usize| if index + 1 == forms.len() { dst.clone() } else { forms[index].corner_of(work) };
             let (mut from, mut index) = (src.clone(), 0);
             while let Some(pass) = self.0.get(index) {
+                interrupt::check()?;
                 let (bytes, lines) =
                     (from.bytes().max(dst.bytes()), from.len() / from.shape[pass.axis(from.shape.len())]);
                 let (cold, threads) = (Cold::for_job(bytes), threads_for(bytes.saturating_mul(WORK_PER_BYTE)));
@@ -157,9 +158,10 @@ impl<'a> Planes<'a> {
     unsafe fn run(&self, threads: usize) -> Result<()> {
         let (shares, cold) = (Shares::new(self.nest.len(), threads), Cold { src: true, dst: true });
         try_on_threads(threads, &|| {
-            Scratch::lend(&PLANE, self.between.1, |origin| {
-                let between = Region { origin, ..self.between.0.clone() };
+            Scratch::lend(&PLANE, self.between.1, |scratch| {
+                let between = Region { origin: scratch.start(), ..self.between.0.clone() };
                 shares.take_all().flatten().try_for_each(|plane| {
+                    interrupt::check()?;
                     let offsets = self.nest.at(plane);
                     let [dst, src] = [0, 1].map(|side| Region {
                         origin: self.first[side].origin.wrapping_offset(offsets[side]),

@@ -141,14 +141,14 @@ pub(super) struct Fourier<L: Lanes, C> {
     core: C,
     /// The pairs in the core.
     len: usize,
-    /// For a real line that is packed into half as many complex points.
+    /// For a real line that is packed into half as many complex points: one for each point below the middle.
     twiddles: Vec<[L::Real; 2]>,
 }
 
 impl<L: Lanes, C: Core<L>> Fourier<L, C> {
     pub fn new(job: Job, core: C) -> Self {
         let len = job.core_len().unwrap_or(job.len);
-        let twiddles = (0..=len / 2).take_while(|_| len < job.len).map(|k| root(k, job.len)).collect();
+        let twiddles = (0..len.div_ceil(2)).take_while(|_| len < job.len).map(|k| root(k, job.len)).collect();
         Self { job, core, len, twiddles }
     }
 
@@ -172,6 +172,11 @@ impl<L: Lanes, C: Core<L>> Fourier<L, C> {
         let Pair { re, im } = points[0];
         (points[0], points[self.len]) =
             (Pair { re: (re + im) * scale, im: zero }, Pair { re: (re - im) * scale, im: zero });
+        if self.len.is_multiple_of(2) {
+            // The middle point is its own partner. The general formula would turn an infinity there into NaN.
+            let Pair { re, im } = points[self.len / 2].times(scale);
+            points[self.len / 2] = Pair { re, im: zero - im };
+        }
         for (k, &twiddle) in self.twiddles.iter().enumerate().skip(1) {
             // Halving first keeps the sums in range.
             let (a, b) = (points[k].times(half), points[self.len - k].times(half));
@@ -195,23 +200,27 @@ impl<L: Lanes, C: Core<L>> Fourier<L, C> {
             points[seating.slots.map_or(k, |slots| slots[k] as usize)] =
                 if seating.swap == 1 { Pair { re: im, im: re } } else { Pair { re, im } };
         };
-        spectrum[0].im = zero;
         if self.len == self.job.len {
+            spectrum[0].im = zero;
             for (k, point) in spectrum.iter().enumerate() {
                 put((self.len - k) % self.len, point.re * factors.re, zero - point.im * factors.im);
                 put(k, point.re * factors.re, point.im * factors.im);
             }
             return;
         }
-        spectrum[self.len].im = zero;
-        for (k, &[cos, sin]) in self.twiddles.iter().enumerate() {
+        // The ends and the middle need no twiddle, whose zero part would turn an infinity into NaN.
+        let (first, last) = (spectrum[0].re, spectrum[self.len].re);
+        put(0, (first + last) * factors.re, (first - last) * factors.re);
+        if self.len.is_multiple_of(2) {
+            let Pair { re, im } = spectrum[self.len / 2];
+            put(self.len / 2, (re + re) * factors.re, zero - (im + im) * factors.im);
+        }
+        for (k, &[cos, sin]) in self.twiddles.iter().enumerate().skip(1) {
             let (a, b) = (spectrum[k], spectrum[self.len - k]);
             let even = Pair { re: (a.re + b.re) * factors.re, im: (a.im - b.im) * factors.im };
             let odd =
                 Pair { re: (a.re - b.re) * factors.re, im: (a.im + b.im) * factors.im } * Pair::splat(isa, [cos, -sin]);
-            if k > 0 {
-                put(self.len - k, even.re + odd.im, odd.re - even.im);
-            }
+            put(self.len - k, even.re + odd.im, odd.re - even.im);
             put(k, even.re - odd.im, even.im + odd.re);
         }
     }

@@ -27,8 +27,10 @@ mod pass;
 mod plan;
 mod radix;
 mod recipe;
+mod scratch;
 mod shifts;
 mod sweep;
+mod tables;
 #[cfg(test)]
 mod tests;
 
@@ -36,6 +38,7 @@ pub(crate) use chain::{Chain, Form};
 pub(crate) use kind::Way;
 pub use kind::{Ends, Kind, Norm};
 pub use plan::FftPlan;
+pub(crate) use plan::unstable;
 pub use recipe::FftOptions;
 pub(crate) use recipe::Recipe;
 pub(crate) use shifts::mode;

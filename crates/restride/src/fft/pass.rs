@@ -1,21 +1,24 @@
 //! The transform along one axis: which points it takes and gives, and which kernel does it.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use smallvec::{SmallVec, smallvec};
 
 use super::chirp::Chirp;
 use super::ferry::Span;
-use super::kind::{Kind, Way};
+use super::kind::Way;
 use super::lanes::{Pack, Real};
 use super::line::{Form, Fourier, Job, Line, single};
 use super::radix::{Radix, radices};
-use super::sweep::{Lines, Sweep, Sweeper};
+use super::scratch::PlanScratch;
+use super::sweep::{LONG_POINTS, Lines, Sweep, Sweeper};
+use super::tables::TableBytes;
 use crate::copy::Cold;
 use crate::error::Result;
 use crate::isa::{AnyIsa, Arithmetic, Isa, Portable, with_isa};
 use crate::layout::Region;
 use crate::memory::reserve;
+use crate::threads::interrupt;
 
 /// With fewer lines, most lanes would be idle. With longer ones, a vector's buffer would leave the cache.
 const LEAST_LINES: usize = 4;
@@ -34,12 +37,14 @@ pub(super) struct Pass {
     is_double: bool,
     isa: AnyIsa,
     /// For single lines, and for vectors of them. They are planned when they are first needed.
-    sweeps: [OnceLock<Box<dyn Sweep>>; 2],
+    sweeps: Arc<[OnceLock<Box<dyn Sweep>>; 2]>,
+    /// The buffers of long lines.
+    pub scratch: PlanScratch,
 }
 
 impl Pass {
     pub fn new(from_end: usize, job: Job, way: Way, modes: usize, is_double: bool, isa: AnyIsa) -> Self {
-        Self { from_end, job, way, modes, is_double, isa, sweeps: Default::default() }
+        Self { from_end, job, way, modes, is_double, isa, sweeps: Arc::default(), scratch: PlanScratch::default() }
     }
 
     pub fn axis(&self, ndim: usize) -> usize {
@@ -98,47 +103,45 @@ impl Pass {
         let is_parted = matches!(self.job.form, Form::Cosines(..)) && src.item_size > real_size;
         let parted = is_parted.then(|| [src, dst].map(|region| region.clone().in_parts(real_size)));
         let [src, dst] = parted.as_ref().map_or([src, dst], |[src, dst]| [src, dst]);
+        let sweep = self.sweep(lines)?;
         // SAFETY: the caller's promise.
-        unsafe { self.sweep(lines)?.run(&Lines { src, dst, axis, spans: [taken, given], dropped, cold }, threads) }
+        unsafe { sweep.run(&Lines { src, dst, axis, spans: [taken, given], dropped, cold }, &self.scratch, threads) }
+    }
+
+    /// At least the bytes in the tables that have been planned so far.
+    pub fn table_bytes(&self) -> usize {
+        let planned = self.sweeps.iter().filter(|slot| slot.get().is_some());
+        planned.map(|_| TableBytes::of(&self.job, self.is_double).kept).sum()
     }
 
     fn sweep(&self, lines: usize) -> Result<&dyn Sweep> {
         let may_pack = self.job.len <= if lines < LEAST_LINES { MOST_LONE_POINTS } else { MOST_POINTS };
-        let slot = &self.sweeps[usize::from(may_pack)];
-        if slot.get().is_none() {
-            // The planners abort if their tables find no memory.
-            reserve::<u8>(table_bytes(&self.job))?;
-        }
-        let plan = || if self.is_double { self.plan::<f64>(may_pack) } else { self.plan::<f32>(may_pack) };
-        Ok(slot.get_or_init(plan).as_ref())
-    }
-
-    fn plan<T: Real>(&self, may_pack: bool) -> Box<dyn Sweep> {
-        fn packed<I: Isa<Wide: Arithmetic>, T: Real>(isa: I, job: Job, len: usize) -> Box<dyn Sweep> {
-            let line: Box<dyn Line<Pack<I, T>>> = match radices(len) {
-                Some(radices) => Box::new(Fourier::new(job, Radix::new(&radices))),
-                None => Box::new(Fourier::new(job, Chirp::new(len))),
+        let slot = usize::from(may_pack);
+        if self.sweeps[slot].get().is_none() {
+            let (&Self { job, is_double, isa, .. }, sweeps) = (self, Arc::clone(&self.sweeps));
+            let fill_slot = move || {
+                // The planners abort if their tables find no memory.
+                reserve::<u8>(TableBytes::of(&job, is_double).peak)?;
+                let plan = if is_double { plan::<f64> } else { plan::<f32> };
+                sweeps[slot].get_or_init(|| plan(job, isa, may_pack));
+                Ok(())
             };
-            Box::new(Sweeper { isa, line, taken: job.reals()[0] })
+            if job.len >= LONG_POINTS { interrupt::abandonable(Arc::new(fill_slot)) } else { fill_slot() }?;
         }
-        match self.job.core_len().filter(|&len| may_pack && (len <= MOST_CHIRPED_POINTS || radices(len).is_some())) {
-            Some(len) => with_isa!(self.isa, |isa| packed::<_, T>(isa, self.job, len)),
-            None => Box::new(Sweeper { isa: Portable, line: single::<T>(self.job), taken: self.job.reals()[0] }),
-        }
+        Ok(self.sweeps[slot].wait().as_ref())
     }
 }
 
-/// More than planning takes at its peak. A length with a large prime factor becomes a convolution of up to four times the size.
-fn table_bytes(job: &Job) -> usize {
-    let len = match job.form {
-        Form::Cosines(kind @ (Kind::Dct1 | Kind::Dst1), _) => kind.gain(job.len) as usize,
-        _ => job.len,
-    };
-    let mut rest = len;
-    for prime in [2, 3, 5, 7] {
-        while rest.is_multiple_of(prime) {
-            rest /= prime;
-        }
+fn plan<T: Real>(job: Job, isa: AnyIsa, may_pack: bool) -> Box<dyn Sweep> {
+    fn packed<I: Isa<Wide: Arithmetic>, T: Real>(isa: I, job: Job, len: usize) -> Box<dyn Sweep> {
+        let line: Arc<dyn Line<Pack<I, T>>> = match radices(len) {
+            Some(radices) => Arc::new(Fourier::new(job, Radix::new(&radices))),
+            None => Arc::new(Fourier::new(job, Chirp::new(len))),
+        };
+        Box::new(Sweeper { isa, line, job })
     }
-    len.saturating_mul(64).saturating_add(rest.saturating_mul(448))
+    match job.core_len().filter(|&len| may_pack && (len <= MOST_CHIRPED_POINTS || radices(len).is_some())) {
+        Some(len) => with_isa!(isa, |isa| packed::<_, T>(isa, job, len)),
+        None => Box::new(Sweeper { isa: Portable, line: single::<T>(job).into(), job }),
+    }
 }

@@ -5,7 +5,9 @@ use std::fmt::{self, Debug};
 
 use super::chain::{Chain, Form};
 use super::kind::Way;
+use super::pass::Pass;
 use super::recipe::{FftOptions, Recipe};
+use super::scratch::PlanScratch;
 use crate::dtype::{ByteOrder, DType, Encoding, Numeric};
 use crate::error::{Result, Tuple, error};
 use crate::isa::AnyIsa;
@@ -36,6 +38,8 @@ pub struct FftPlan {
     recipe: Recipe,
     spectrum_shape: PerAxis<usize>,
     chains: [Chain; 2],
+    /// Holds the array between passes, where the destination cannot.
+    work: PlanScratch,
 }
 
 impl FftPlan {
@@ -47,7 +51,8 @@ impl FftPlan {
     pub(super) fn on(isa: AnyIsa, recipe: Recipe) -> Self {
         let all: PerAxis<usize> = (0..recipe.shape.len()).collect();
         let chains = [Way::Forward, Way::Backward].map(|way| recipe.chain(&all, way, true, isa));
-        Self { spectrum_shape: all.iter().map(|&axis| recipe.extent(axis)).collect(), chains, recipe }
+        let spectrum_shape = all.iter().map(|&axis| recipe.extent(axis)).collect();
+        Self { spectrum_shape, chains, recipe, work: PlanScratch::default() }
     }
 
     /// The signal's shape.
@@ -75,7 +80,7 @@ impl FftPlan {
         unsafe { self.run::<S, D>(Way::Forward, &signal.into().place, &spectrum.into().place) }
     }
 
-    /// Fills `signal` from `spectrum`. For a real signal of several axes, each thread keeps a spectrum's worth of scratch.
+    /// Fills `signal` from `spectrum`. For a real signal of several axes, the plan keeps a spectrum's worth of scratch.
     pub fn backward<'s, 'd, S: Numeric, D: Numeric>(
         &self,
         spectrum: impl Into<View<'s, S>>,
@@ -142,9 +147,9 @@ impl FftPlan {
         unsafe {
             match chain.work(&Form::of(&src)).filter(|work| !work.fits_in(&Form::of(&dst))) {
                 None => chain.run(&src, &dst, &dst),
-                Some(work) => Scratch::lend(&WORK, work.bytes()?, |start| {
+                Some(work) => self.work.lend(&WORK, work.bytes()?, |scratch| {
                     let order = dst.memory_order().into_iter();
-                    chain.run(&src, &Region::ordered(start, work.item_size, &work.shape, order), &dst)
+                    chain.run(&src, &Region::ordered(scratch.start(), work.item_size, &work.shape, order), &dst)
                 }),
             }
         }
@@ -188,5 +193,28 @@ impl FftPlan {
 impl Debug for FftPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "FftPlan({})", self.recipe)
+    }
+}
+
+/// Lets a cache of plans bound their memory.
+pub(crate) mod unstable {
+    use super::{FftPlan, Pass, PlanScratch};
+
+    /// The bytes that a plan holds now: in its tables, by an estimate from above, and in its scratch.
+    pub fn plan_bytes(plan: &FftPlan) -> usize {
+        passes(plan).map(Pass::table_bytes).chain(scratches(plan).map(PlanScratch::bytes)).sum()
+    }
+
+    /// Frees a plan's scratch, which its next run allocates again.
+    pub fn free_scratch(plan: &FftPlan) {
+        scratches(plan).for_each(PlanScratch::free);
+    }
+
+    fn passes(plan: &FftPlan) -> impl Iterator<Item = &Pass> {
+        plan.chains.iter().flat_map(|chain| &chain.0)
+    }
+
+    fn scratches(plan: &FftPlan) -> impl Iterator<Item = &PlanScratch> {
+        passes(plan).map(|pass| &pass.scratch).chain([&plan.work])
     }
 }

@@ -2,19 +2,25 @@
 
 use std::cell::Cell;
 use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use super::ahead::Wishes;
+use super::ahead::{Ahead, Wishes};
 use super::bunches::{Bunch, Bunches};
+use super::chain::WORK_PER_BYTE;
 use super::ferry::{GATHER, SCATTER, Shore, Span};
 use super::lanes::Lanes;
-use super::line::Line;
+use super::line::{Job, Line};
+use super::scratch::PlanScratch;
 use crate::copy::Cold;
 use crate::copy::problem::{DST, SRC};
 use crate::error::Result;
 use crate::isa::{Arithmetic, Isa, LINE};
 use crate::layout::Region;
 use crate::memory::Scratch;
-use crate::threads::{Shares, try_on_threads};
+use crate::threads::{Shares, interrupt, try_on_threads};
+
+/// Planning or transforming one line of this length may take a good part of a second.
+pub(super) const LONG_POINTS: usize = 1 << 20;
 
 thread_local!(static BUFFERS: Cell<Scratch> = Cell::default());
 
@@ -35,18 +41,17 @@ pub(super) trait Sweep: Send + Sync {
     /// # Safety
     /// The elements of `src` are readable, and those of `dst` writable. A line of one overlaps at most the same line of the
     /// other. They have the types that the job takes and gives, and the spans lie within the lines and the transform.
-    unsafe fn run(&self, lines: &Lines<'_>, threads: usize) -> Result<()>;
+    unsafe fn run(&self, lines: &Lines<'_>, scratch: &PlanScratch, threads: usize) -> Result<()>;
 }
 
 pub(super) struct Sweeper<L: Lanes> {
     pub isa: L::Isa,
-    pub line: Box<dyn Line<L>>,
-    /// The reals that the transform takes.
-    pub taken: usize,
+    pub line: Arc<dyn Line<L>>,
+    pub job: Job,
 }
 
 impl<L: Lanes<Isa: Isa<Wide: Arithmetic>>> Sweep for Sweeper<L> {
-    unsafe fn run(&self, lines: &Lines<'_>, threads: usize) -> Result<()> {
+    unsafe fn run(&self, lines: &Lines<'_>, scratch: &PlanScratch, threads: usize) -> Result<()> {
         let ([room, spare], shores) = (self.line.room().map(|reals| reals * size_of::<L>()), self.shores(lines));
         let across = [DST, SRC].into_iter().find(|&side| !shores[side].is_along::<L>());
         let bunches = Bunches::new::<L>(
@@ -56,15 +61,16 @@ impl<L: Lanes<Isa: Isa<Wide: Arithmetic>>> Sweep for Sweeper<L> {
             room,
         );
         let threads = threads.min(bunches.count()).max(1);
-        let shares = Shares::new(bunches.count(), threads);
+        let work = bunches.count().saturating_mul(bunches.bytes::<L>() * WORK_PER_BYTE);
+        let shares = Shares::new(bunches.count(), threads).interruptible(work);
         try_on_threads(threads, &|| {
-            Scratch::lend(&BUFFERS, bunches.bytes::<L>() + spare, |buffers| {
+            scratch.lend(&BUFFERS, bunches.bytes::<L>() + spare, |scratch| {
                 // SAFETY: the caller's promise, and each bunch goes to one thread.
-                shares
+                let outcome = shares
                     .take_all()
-                    .for_each(|share| unsafe { self.run_bunches(lines, &shores, &bunches, share, buffers) });
+                    .try_for_each(|share| unsafe { self.run_bunches(lines, &shores, &bunches, share, scratch) });
                 self.isa.fence();
-                Ok(())
+                outcome
             })
         })
     }
@@ -88,17 +94,19 @@ impl<L: Lanes<Isa: Isa<Wide: Arithmetic>>> Sweeper<L> {
         shores
     }
 
-    /// `buffers` is initialised, and has room for a bunch and the spare buffer.
+    /// `scratch` has room for a bunch and the spare buffer.
     unsafe fn run_bunches(
         &self,
         lines: &Lines<'_>,
         [dst, src]: &[Shore<'_>; 2],
         bunches: &Bunches<'_>,
         share: Range<usize>,
-        buffers: *mut u8,
-    ) {
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let buffers = scratch.start();
         let (isa, [room, spare_room], spare) = (self.isa, self.line.room(), buffers.wrapping_add(bunches.bytes::<L>()));
-        let has_zeros = src.spans.iter().map(|(points, _)| points.len() * src.parts).sum::<usize>() < self.taken;
+        let has_zeros =
+            src.spans.iter().map(|(points, _)| points.len() * src.parts).sum::<usize>() < self.job.reals()[0];
         let (mut wishes, mut both) = (Wishes::default(), <[[Bunch; 2]; 2]>::default());
         let [mut present, mut coming] = both.each_mut();
         bunches.muster::<L>(share.start, buffers, present);
@@ -117,14 +125,39 @@ impl<L: Lanes<Isa: Isa<Wide: Arithmetic>>> Sweeper<L> {
                 crews.iter().filter(|_| has_zeros).for_each(|crew| crew.buffer.cast::<L>().write_bytes(0, room));
                 src.carry::<L, GATHER>(isa, &present[SRC]);
                 for (index, crew) in crews.iter().enumerate() {
-                    let line = std::slice::from_raw_parts_mut(crew.buffer.cast::<L>(), room);
-                    let spare = std::slice::from_raw_parts_mut(spare.cast(), spare_room);
-                    self.line.run(isa, line, spare, wishes.share(index, crews.len()));
-                    lines.dropped.inspect(|point| line[2 * point..][..2].as_mut_ptr().write_bytes(0, 2));
+                    if L::COUNT == 1 && self.job.len >= LONG_POINTS {
+                        self.run_long(scratch, [crew.buffer, spare].map(|start| start.offset_from_unsigned(buffers)))?;
+                    } else {
+                        let line = std::slice::from_raw_parts_mut(crew.buffer.cast::<L>(), room);
+                        let spare = std::slice::from_raw_parts_mut(spare.cast(), spare_room);
+                        self.line.run(isa, line, spare, wishes.share(index, crews.len()));
+                    }
+                    lines.dropped.inspect(|point| crew.buffer.cast::<L>().add(2 * point).write_bytes(0, 2));
                 }
                 dst.carry::<L, SCATTER>(isa, &present[DST]);
             }
             (present, coming) = (coming, present);
         }
+        Ok(())
+    }
+
+    /// Transforms a long line. If the call is interrupted meanwhile, the transform keeps the scratch until it ends.
+    ///
+    /// # Safety
+    /// The line's buffer and the spare one lie apart in `scratch`, at these offsets.
+    unsafe fn run_long(&self, scratch: &mut Scratch, offsets: [usize; 2]) -> Result<()> {
+        let shared = Arc::new(Mutex::new(std::mem::take(scratch)));
+        let (isa, line, owned) = (self.isa, Arc::clone(&self.line), Arc::clone(&shared));
+        interrupt::abandonable(Arc::new(move || {
+            let start = owned.lock().unwrap_or_else(PoisonError::into_inner).start();
+            // SAFETY: the caller's promise, and `owned` keeps the memory alive.
+            let [points, spare] = [0, 1].map(|buffer| unsafe {
+                std::slice::from_raw_parts_mut(start.add(offsets[buffer]).cast(), line.room()[buffer])
+            });
+            line.run(isa, points, spare, Ahead::default());
+            Ok(())
+        }))?;
+        *scratch = std::mem::take(&mut shared.lock().unwrap_or_else(PoisonError::into_inner));
+        Ok(())
     }
 }

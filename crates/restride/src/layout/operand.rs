@@ -48,7 +48,9 @@ impl Item {
 impl Display for Item {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            // Two types may have one name.
+            // Rust's own bool differs from untyped bytes that are said to be bools, of which any may be invalid.
+            Self { rust_name: Some(_), encoding: Some(encoding), .. } => write!(f, "{encoding} (Rust's)"),
+            // Two types may have one name. Ranks from different builds then disagree, as their layouts of it may.
             Self { rust_name: Some((name, id)), .. } => write!(f, "{name} ({id:?})"),
             Self { encoding: Some(encoding), .. } => write!(f, "{encoding}"),
             Self { descr: Some(descr), size, .. } => write!(f, "{descr} of size {size}"),

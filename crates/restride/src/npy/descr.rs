@@ -1,14 +1,20 @@
 //! NumPy's descriptions of element types. Moving elements needs only their size.
 
-use super::literal::Literal;
+use super::literal::{self, Literal};
 use crate::dtype::{ByteOrder, DType, Encoding};
 use crate::error::{Result, error};
 use crate::layout::Item;
 
+/// The codes that `ml_dtypes` gives to `float8_e5m2` and `complex32`, which NumPy cannot read, and what stands in for
+/// them. Its other types are opaque bytes in a file already.
+const UNREADABLE_CODES: [(&[u8], &[u8; 3]); 4] =
+    [(b"<f1", b"|V1"), (b">f1", b"|V1"), (b"|f1", b"|V1"), (b"<c4", b"|V4")];
+
 /// The element type of a file.
 #[derive(Debug, Clone)]
 pub(super) struct Descr {
-    /// A Python literal for a header. It is kept as it was written, so that no field name or title can change.
+    /// A Python literal for a header. It is kept as it was written, so that no field name or title can change, but for
+    /// the [`UNREADABLE_CODES`].
     pub literal: Vec<u8>,
     /// Whether `literal` is UTF-8, which needs version 3. Otherwise it is Latin-1.
     pub is_utf8: bool,
@@ -19,11 +25,20 @@ impl Descr {
     /// From a spelling such as `float32`, `f4` or `>f4`.
     pub fn from_spelling(spelling: &str) -> Result<Self> {
         let (code, item_size) = type_code(spelling)?;
-        // `ml_dtypes` writes this for a float of 8 bits, but NumPy cannot read it.
-        if code == "|f1" {
-            return Err(error!(Type, "NumPy has no element type {spelling:?}; use V1 for any type of one byte"));
-        }
         Ok(Self { literal: format!("'{code}'").into_bytes(), is_utf8: false, item_size })
+    }
+
+    /// From a literal, and the `value` that was read from those very bytes.
+    pub fn parsed(source: &[u8], value: &Literal<'_>, is_utf8: bool) -> Result<Self> {
+        let mut literal = source.to_vec();
+        let item_size = item_size(value, &mut |code| {
+            let Some((_, opaque)) = UNREADABLE_CODES.iter().find(|row| row.0 == code) else {
+                return Ok(type_code(&String::from_utf8_lossy(code))?.1);
+            };
+            literal[code.as_ptr().addr() - source.as_ptr().addr()..][..code.len()].copy_from_slice(*opaque);
+            Ok(usize::from(opaque[2] - b'0'))
+        })?;
+        Ok(Self { literal, is_utf8, item_size })
     }
 
     pub fn of(item: &Item) -> Result<Self> {
@@ -35,7 +50,11 @@ impl Descr {
                 let is_big = swapped != (ByteOrder::NATIVE == ByteOrder::Big);
                 Self::from_spelling(&format!("{}{}", if is_big { '>' } else { '<' }, dtype.code()))
             }
-            (None, Some(text)) => Ok(Self { literal: text.as_bytes().into(), is_utf8: true, item_size: item.size }),
+            (None, Some(text)) => match literal::value(text.as_bytes()) {
+                Some(value) => Self::parsed(text.as_bytes(), &value, true),
+                // NumPy reads records that are nested more deeply than we do.
+                None => Ok(Self { literal: text.as_bytes().into(), is_utf8: true, item_size: item.size }),
+            },
             (None, None) => Self::from_spelling(&format!("V{}", item.size)),
         }
     }
@@ -69,23 +88,22 @@ impl Descr {
     }
 }
 
-/// The bytes in one element of the type that a header describes.
-pub(super) fn item_size(descr: &Literal<'_>) -> Result<usize> {
+/// The bytes in one element of the type that a header describes. `size_of` gives those of each type code in it.
+fn item_size(descr: &Literal<'_>, size_of: &mut dyn FnMut(&[u8]) -> Result<usize>) -> Result<usize> {
     let too_large = || error!(Format, "the size of an element overflows");
-    let repeated = |descr: &Literal<'_>, shape: &Literal<'_>| {
-        extents(shape)?.into_iter().try_fold(item_size(descr)?, usize::checked_mul).ok_or_else(too_large)
-    };
-    let field_size = |field: &Literal<'_>| match field {
-        Literal::Tuple(parts) | Literal::List(parts) if parts.len() == 2 => item_size(&parts[1]),
-        Literal::Tuple(parts) | Literal::List(parts) if parts.len() == 3 => repeated(&parts[1], &parts[2]),
-        _ => Err(error!(Format, "a field of the record type is not (name, type) or (name, type, shape)")),
+    let mut repeated = |descr: &Literal<'_>, shape: Option<&Literal<'_>>| {
+        let extents = shape.map_or(Ok(Vec::new()), extents)?;
+        extents.into_iter().try_fold(item_size(descr, size_of)?, usize::checked_mul).ok_or_else(too_large)
     };
     match descr {
-        Literal::Text(code) => Ok(type_code(&String::from_utf8_lossy(code))?.1),
-        Literal::List(fields) => {
-            fields.iter().try_fold(0usize, |sum, field| sum.checked_add(field_size(field)?).ok_or_else(too_large))
-        }
-        Literal::Tuple(parts) if parts.len() == 2 => repeated(&parts[0], &parts[1]),
+        Literal::Text(code) => size_of(code),
+        Literal::List(fields) => fields.iter().try_fold(0usize, |sum, field| match field {
+            Literal::Tuple(parts) | Literal::List(parts) if (2..=3).contains(&parts.len()) => {
+                sum.checked_add(repeated(&parts[1], parts.get(2))?).ok_or_else(too_large)
+            }
+            _ => Err(error!(Format, "a field of the record type is not (name, type) or (name, type, shape)")),
+        }),
+        Literal::Tuple(parts) if parts.len() == 2 => repeated(&parts[0], parts.get(1)),
         _ => Err(error!(Format, "the header's descr is neither a type code nor a list of fields")),
     }
 }
@@ -111,6 +129,9 @@ fn type_code(spelling: &str) -> Result<(String, usize)> {
     let bare = spelling.strip_prefix(['<', '>', '|', '=']).unwrap_or(spelling).trim_start();
     if bare.eq_ignore_ascii_case("object") || bare.trim_end_matches(['4', '8']) == "O" {
         return Err(error!(Type, "an array of Python objects holds pointers, not values, and cannot be moved"));
+    }
+    if bare == "f1" {
+        return Err(error!(Type, "NumPy has no element type {spelling:?}; use V1 for any type of one byte"));
     }
     let (code, size) = match other_type(bare) {
         Some(found) => found,
@@ -140,7 +161,7 @@ fn other_type(bare: &str) -> Option<(String, usize)> {
         ("S" | "V", _) => count()?,
         ("U", _) => count()?.checked_mul(4)?,
         ("M" | "m", _) if rest == "8" || rest.strip_prefix("8[").is_some_and(is_unit) => 8,
-        ("f", "1" | "12" | "16") | ("c", "24" | "32") => count()?,
+        ("f", "12" | "16") | ("c", "24" | "32") => count()?,
         _ => return None,
     };
     Some((code, size))

@@ -1,6 +1,6 @@
 //! The header of a `.npy` file, versions 1 to 3.
 
-use super::descr::{Descr, extents, item_size};
+use super::descr::{Descr, extents};
 use super::literal::{Literal, dictionary};
 use crate::error::{Result, Tuple, error};
 use crate::layout::Order;
@@ -69,8 +69,7 @@ impl Header {
             found.ok_or_else(|| error!(Format, "the header has no {key:?}"))
         };
         let descr = entry("descr")?;
-        let descr =
-            Descr { literal: descr.source.to_vec(), is_utf8: version == 3, item_size: item_size(&descr.value)? };
+        let descr = Descr::parsed(descr.source, &descr.value, version == 3)?;
         let order = match entry("fortran_order")?.value {
             Literal::Bool(true) => Order::F,
             Literal::Bool(false) => Order::C,

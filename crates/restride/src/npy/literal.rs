@@ -36,6 +36,11 @@ pub(super) fn dictionary(header: &[u8]) -> Result<Vec<Entry<'_>>, usize> {
     spaced(bracketed(b'{', entry, b'}')).parse(header).map_err(|error| error.offset())
 }
 
+/// The value that `source` spells, if it is one.
+pub(super) fn value(source: &[u8]) -> Option<Literal<'_>> {
+    literal(0).parse(source).ok()
+}
+
 trait Reader<'a, T>: Parser<&'a [u8], T, ErrMode<ContextError>> {}
 
 impl<'a, T, P: Parser<&'a [u8], T, ErrMode<ContextError>>> Reader<'a, T> for P {}

@@ -1,15 +1,17 @@
 //! Arrays in files: NumPy's `.npy` format, versions 1 to 3, and raw bytes.
 
 mod boxes;
+mod budget;
+mod checkpoint;
 mod descr;
 mod draft;
 mod header;
 mod hints;
 mod literal;
-mod replace;
 mod rewrite;
 #[cfg(test)]
 mod tests;
+mod unnamed;
 pub(crate) mod unstable;
 mod windows;
 
@@ -17,7 +19,8 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-pub(crate) use draft::Draft;
+pub(crate) use checkpoint::{Address, Checkpoint};
+pub(crate) use draft::{Draft, Naming};
 pub use rewrite::WriteOptions;
 
 use crate::copy::problem::check_shapes;
@@ -142,7 +145,7 @@ impl ArrayFile {
     ) -> Result<()> {
         let path = path.as_ref();
         let src = self.layout.joined_in_bytes(self.item_size())?.permuted(&permutation(axes, self.shape())?);
-        let is_npy = self.writes_npy_to(path, self.start > 0).map_err(|refusal| refusal.about(path.display()))?;
+        let is_npy = self.writes_npy_to(path, self.start > 0)?;
         let header = Header { descr: self.descr.clone(), shape: src.shape().to_vec(), order };
         let layout = Layout::contiguous(src.shape(), order)?;
         self.write(src, path, &if is_npy { header.to_bytes() } else { Vec::new() }, &layout, options)
@@ -169,7 +172,7 @@ impl ArrayFile {
     /// ```
     pub fn write_packed(&self, path: impl AsRef<Path>, layout: &Layout, options: WriteOptions<'_>) -> Result<()> {
         let path = path.as_ref();
-        if self.writes_npy_to(path, false).map_err(|refusal| refusal.about(path.display()))? {
+        if self.writes_npy_to(path, false)? {
             let path = path.display();
             return Err(error!(
                 Value,
@@ -192,34 +195,41 @@ impl ArrayFile {
         check_shapes(&src, &geometry, item_size)?;
         geometry.check_no_overlap(item_size)?;
         let failed = |cause| io_error("write", path, cause);
-        let mut output = replace::begin_replacing(path).map_err(failed)?;
+        let mut output = Draft::new(path, Naming::Unnamed).map_err(failed)?;
         output.file.write_all(header).and_then(|()| output.file.set_len(start + len)).map_err(failed)?;
         let src = Stored { file: &self.file, path: &self.path, start: self.start, geometry: src };
-        let dst = Stored { file: output.file.as_file(), path, start, geometry };
-        let job = Job { src, dst, item_size, flushes: output.flushes() };
+        let dst = Stored { file: &output.file, path, start, geometry };
+        let job = Job { src, dst, item_size, flushes: output.needs_flush() };
         job.run(options.budget(), &options)?;
         output.finish().map_err(failed)
     }
 
     /// `usually` holds for a name that does not tell.
     fn writes_npy_to(&self, path: &Path, usually: bool) -> Result<bool> {
-        if same_file::is_same_file(&self.path, path).unwrap_or(false) {
+        let name = path.display();
+        // The comparison opens the path, which for a pipe would wait for ever.
+        if path.is_file() && same_file::is_same_file(&self.path, path).unwrap_or(false) {
             return match self.trailing {
                 0 => Ok(self.start > 0),
-                trailing => {
-                    Err(error!(Format, "replacing the file would lose the {trailing} bytes that follow its array"))
+                lost => {
+                    Err(error!(Format, "{name}: replacing the file would lose the {lost} bytes that follow its array"))
                 }
             };
         }
-        match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
+        match suffix_of(path).as_deref() {
             Some("npy") => Ok(true),
             Some("raw" | "bin") => Ok(false),
             Some(other @ ("npz" | "gz" | "zip" | "bz2" | "xz" | "zst")) => {
-                Err(error!(Value, "only .npy and raw files are written, not .{other}"))
+                Err(error!(Value, "{name}: only .npy and raw files are written, not .{other}"))
             }
             _ => Ok(usually),
         }
     }
+}
+
+/// What follows the last dot of a file's name, in lower case.
+fn suffix_of(path: &Path) -> Option<String> {
+    path.extension().map(|extension| extension.to_string_lossy().to_lowercase())
 }
 
 fn read_opening(path: &Path) -> io::Result<(File, Vec<u8>, u64)> {

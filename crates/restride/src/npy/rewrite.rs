@@ -7,10 +7,9 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use positioned_io::{ReadAt, WriteAt};
-use sysinfo::System;
 
 use super::windows::{Image, Window, Windows};
-use super::{hints, io_error};
+use super::{budget, draft, hints, io_error};
 use crate::copy::copy_ranges;
 use crate::copy::problem::{DST, SRC};
 use crate::error::{Result, error};
@@ -20,8 +19,6 @@ use crate::threads::num_threads;
 
 /// A smaller budget would only cost time; the program itself is larger.
 const LEAST_MEMORY: usize = 1 << 20;
-/// More makes the runs no longer than matters.
-const MOST_DEFAULT_MEMORY: u64 = 1 << 30;
 
 /// How a file is written.
 ///
@@ -66,7 +63,7 @@ impl<'a> WriteOptions<'a> {
     }
 
     pub(super) fn budget(&self) -> usize {
-        self.memory.unwrap_or_else(default_memory).max(LEAST_MEMORY)
+        self.memory.unwrap_or_else(budget::default_bytes).max(LEAST_MEMORY)
     }
 }
 
@@ -74,17 +71,6 @@ impl Debug for WriteOptions<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("WriteOptions").field("memory", &self.memory).finish_non_exhaustive()
     }
-}
-
-fn default_memory() -> usize {
-    let mut system = System::new();
-    system.refresh_memory();
-    // A container's cached files count as used, so its limit is the better guide.
-    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    // Login nodes of clusters often cap a process's address space.
-    #[cfg(target_os = "linux")]
-    let limit = limit.min(rustix::process::getrlimit(rustix::process::Resource::As).current.unwrap_or(u64::MAX));
-    (system.available_memory().min(limit) / 4).min(MOST_DEFAULT_MEMORY) as usize
 }
 
 /// An array in an open file.
@@ -126,7 +112,7 @@ impl Job<'_> {
             loop {
                 let number = taken.fetch_add(1, Ordering::Relaxed);
                 if number >= count {
-                    return Ok(());
+                    return draft::close(worker.output).map_err(|cause| io_error("write", dst.path, cause));
                 }
                 let bytes = worker.move_window(&windows.window(number))?;
                 if let (Some(report), Ok(mut done)) = (options.progress, done.lock()) {

@@ -23,7 +23,7 @@
 #[cfg(feature = "ndarray")]
 mod arrays;
 mod binary;
-mod einsum;
+pub(crate) mod einsum;
 mod kernel;
 mod pair;
 mod shapes;

@@ -10,8 +10,11 @@ use crate::dtype::{ByteOrder, Casting, DType, Encoding};
 use crate::error::{Result, error};
 use crate::isa::{AnyIsa, LINE, Line, with_isa};
 use crate::nest::{Loop, Nest};
+use crate::threads::interrupt;
 
 const BUFFER_BYTES: usize = 4096;
+/// A batch checks for an interrupt each time that it has folded this many entries.
+const ENTRIES_PER_CHECK: usize = 4096;
 
 type Buffer = [Line; BUFFER_BYTES / LINE];
 
@@ -79,6 +82,9 @@ impl Fold {
             };
             let mut so_far = fetch(run_of(0), spare);
             for rank in 1..ranks {
+                if rank.is_multiple_of(ENTRIES_PER_CHECK) && interrupt::check().is_err() {
+                    return;
+                }
                 let is_final = rank + 1 == ranks && self.narrow.is_none() && is_dense(out);
                 let to = if is_final { out.start } else { sum };
                 self.step.run(so_far, fetch(run_of(rank), widened), to, count);

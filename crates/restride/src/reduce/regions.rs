@@ -46,8 +46,9 @@ impl Fold {
         let single = Loop { extent: 1, strides: [out.item_size as isize; 2] };
         let along = longest.map_or(single, |index| rows.loops.remove(index));
         let per_row = along.extent.div_ceil(self.batch);
-        let threads = threads_for(ranks * out.bytes());
-        let (shares, sides) = (Shares::new(rows.len() * per_row, threads), [out, src]);
+        let (bytes, sides) = (ranks * out.bytes(), [out, src]);
+        let threads = threads_for(bytes);
+        let shares = Shares::new(rows.len() * per_row, threads).interruptible(bytes);
         on_threads(threads, &|| {
             for batch in shares.take_all().flatten() {
                 let (row, first) = (rows.at(batch / per_row), batch % per_row * self.batch);

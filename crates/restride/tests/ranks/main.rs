@@ -6,7 +6,9 @@ mod faults;
 mod halos;
 #[cfg(feature = "mpi")]
 mod mpirun;
+mod transforms;
 
+use std::num::NonZero;
 use std::path::Path;
 
 use restride::dist::Comm;
@@ -26,6 +28,7 @@ fn suite(comm: &Comm, folder: &Path) -> Result<()> {
     arrays::totals(comm)?;
     arrays::files(comm, folder)?;
     halos::filled_and_folded(comm)?;
+    transforms::match_a_direct_sum(comm)?;
     faults::refusals(comm, folder)
 }
 
@@ -49,14 +52,14 @@ fn ranks_that_pack() {
 /// Small chunks give small arrays the many steps of large ones.
 #[test]
 fn ranks_that_pack_small_chunks() {
-    in_process(Settings { packs: true, chunk_bytes: 1024, ..Settings::default() });
+    in_process(Settings { packs: true, chunk_lines: NonZero::new(16).unwrap(), ..Settings::default() });
 }
 
 #[test]
 fn elements_larger_than_a_chunk_are_cut_up() {
     let of_rank =
         |rank: usize| [0, 1, 2].map(|row| std::array::from_fn::<u8, 200, _>(|at| (at * 7 + row + rank) as u8));
-    let settings = Settings { packs: true, chunk_bytes: 64, ..Settings::default() };
+    let settings = Settings { packs: true, chunk_lines: NonZero::<u16>::MIN, ..Settings::default() };
     let gathered = run_with(2, settings, |comm| {
         let mut all = ndarray::Array2::from_elem((2, 3), [0; 200]);
         comm.all_gather(&of_rank(comm.rank()), &mut all).map(|()| all)

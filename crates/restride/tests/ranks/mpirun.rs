@@ -1,4 +1,6 @@
 //! Starts this test again under `mpirun`, where each process is a rank.
+//!
+//! In-process ranks take the same packed path at every count, so MPI itself needs only a few.
 
 use std::process::Command;
 
@@ -6,7 +8,7 @@ use restride::dist::Comm;
 
 const FOLDER: &str = "RESTRIDE_TEST_FOLDER";
 
-fn on_mpi_ranks(test: &str, transport: &str) {
+fn on_mpi_ranks(test: &str, transport: &str, rank_counts: &[usize]) {
     if let Some(folder) = std::env::var_os(FOLDER) {
         let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).unwrap();
         // The others would wait for ever for a rank that has panicked.
@@ -24,7 +26,7 @@ fn on_mpi_ranks(test: &str, transport: &str) {
         drop(universe);
         return crate::assert_refused(comm.barrier(), restride::ErrorKind::Ranks, &["finalized"]);
     }
-    for ranks in crate::RANK_COUNTS {
+    for &ranks in rank_counts {
         let folder = tempfile::tempdir().unwrap();
         let done = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/mpirun.sh"))
             .args([transport, &ranks.to_string()])
@@ -40,10 +42,10 @@ fn on_mpi_ranks(test: &str, transport: &str) {
 
 #[test]
 fn over_shared_memory() {
-    on_mpi_ranks("mpirun::over_shared_memory", "vader");
+    on_mpi_ranks("mpirun::over_shared_memory", "vader", &[1, 4]);
 }
 
 #[test]
 fn over_tcp() {
-    on_mpi_ranks("mpirun::over_tcp", "tcp");
+    on_mpi_ranks("mpirun::over_tcp", "tcp", &[3]);
 }

@@ -1,14 +1,12 @@
 //! In-place permutes against an index loop, with budgets so small that small arrays take every way.
 
-use std::collections::BTreeSet;
-
 use fastrand::Rng;
 
 use super::steps::Steps;
 use super::swaps::Swaps;
 use super::{Budget, LARGE_BYTES, rearrange};
 use crate::copy::problem::{CopyNest, copy_nest};
-use crate::copy::random_cases::case_count;
+use crate::copy::random_cases::{case_count, until_covered};
 use crate::layout::{Geometry, Order};
 
 fn nest(shape: &[usize], axes: &[usize], item_size: usize) -> CopyNest {
@@ -43,8 +41,7 @@ fn random_case(rng: &mut Rng, extents: &[usize], max_len: usize) -> (Vec<usize>,
 #[test]
 fn every_way_matches_the_index_loop() {
     let mut rng = Rng::with_seed(11);
-    let mut seen = BTreeSet::new();
-    for _ in 0..case_count(1500) {
+    until_covered(1500, 4, |seen| {
         let item_size = [1, 1, 2, 4, 4, 8, 16, 3, 12, 200, 3000][rng.usize(..11)];
         let (shape, axes) = random_case(&mut rng, &[1, 2, 2, 3, 5, 7, 8, 13, 31, 32, 60, 97, 211], 150_000 / item_size);
         let mut data = vec![0; shape.iter().product::<usize>() * item_size];
@@ -76,8 +73,7 @@ fn every_way_matches_the_index_loop() {
                 "no rim"
             });
         }
-    }
-    assert_eq!(seen.len(), 4, "{seen:?}");
+    });
 }
 
 #[test]

@@ -32,7 +32,7 @@ impl Relay {
     /// As for [`Transfer::run`](crate::copy::transfer::Transfer::run).
     pub unsafe fn run(&self, buffers: [Buffers<'_>; 2], factor: &Factor, threads: usize) {
         buffers[DST].expose();
-        let shares = Shares::new(self.blocks.places(), threads);
+        let shares = Shares::new(self.blocks.places(), threads).interruptible(self.bytes);
         on_threads(threads, &|| {
             // SAFETY: the caller's promise; each place goes to one thread.
             with_isa!(self.isa, |isa| unsafe { self.run_places(isa, buffers, factor, shares.take_all()) })

@@ -1,12 +1,10 @@
 //! Transfers between random layouts against the model, on every instruction set and route.
 
-use std::collections::BTreeSet;
-
 use fastrand::Rng;
 
 use crate::copy::blocks::Aims;
 use crate::copy::convert::{Conversion, Factor};
-use crate::copy::random_cases::case_count;
+use crate::copy::random_cases::until_covered;
 use crate::copy::transfer::{Elements, Problem, Transfer};
 use crate::copy::tuning::{Route, Tuning};
 use crate::dtype::{ByteOrder, Casting, DType, Encoding};
@@ -65,8 +63,7 @@ fn random_tuning(rng: &mut Rng, isa: AnyIsa, route: Route) -> impl Fn(Tuning) ->
 #[test]
 fn transfers_match_the_model() {
     let mut rng = Rng::with_seed(21);
-    let mut seen = BTreeSet::new();
-    for _ in 0..case_count(2000) {
+    until_covered(2000, 3 + AnyIsa::available().count(), |seen| {
         let max_len = [100, 3000, 20_000][rng.usize(..3)];
         let shape = random_shape(&mut rng, max_len);
         let [(dst, dst_cells), (src, src_cells)] = [(); 2].map(|()| Model::random(&mut rng, &shape));
@@ -117,6 +114,5 @@ fn transfers_match_the_model() {
                     .filter(|&word| chosen.contains(word)),
             );
         }
-    }
-    assert_eq!(seen.len(), 3 + AnyIsa::available().count(), "{seen:?}");
+    });
 }

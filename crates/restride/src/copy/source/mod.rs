@@ -81,9 +81,14 @@ pub(super) fn emit(sides: [&Layout; 2], item: Item, target: Target, name: &str, 
         return Err(error!(Type, "C has no type for elements of 0 bytes"));
     }
     let kernel = Kernel::new(sides, item.size, extents);
-    Ok(match target {
-        Target::C => c::print(&kernel, item, name),
+    match target {
+        Target::C => Ok(c::print(&kernel, item, name)),
         Target::OpenCl => gpu::print(&kernel, item, name, &gpu::OPENCL),
         Target::Cuda => gpu::print(&kernel, item, name, &gpu::CUDA),
-    })
+    }
+}
+
+/// The warning in a generated kernel's first comment, if some devices will refuse the kernel.
+pub fn portability_warning(source: &str) -> Option<&str> {
+    source.lines().find_map(|line| line.strip_prefix(gpu::WARNING))
 }

@@ -2,6 +2,7 @@
 //!
 //! All work goes to the legacy default stream of the device's primary context, which CuPy, PyTorch and JAX share.
 
+mod memory;
 pub(super) mod nvrtc;
 
 use std::collections::HashMap;
@@ -17,20 +18,22 @@ use super::backend::{Backend, Driver};
 use super::kernel::{Launch, THREADS, Variant};
 use crate::copy::convert::Factor;
 use crate::error::{Error, ErrorKind, Result, error};
+use memory::Allocator;
+use nvrtc::Nvrtc;
 
 pub(super) const DRIVER: Driver = Driver { api: Api::Cuda, count, open: |ordinal| Ok(Box::new(Gpu::open(ordinal)?)) };
 
 pub(super) const PRELUDE: &str = include_str!("../kernel/cuda.h");
 /// The legacy default stream.
 const STREAM: sys::CUstream = null_mut();
-/// How much freed memory stays with us for the next array, instead of going back to the driver.
-const KEPT_BYTES: u64 = 1 << 30;
 
 /// One GPU. It is opened once and never closed.
 struct Gpu {
     capability: i32,
     context: sys::CUcontext,
-    pool: sys::CUmemoryPool,
+    allocator: Allocator,
+    /// It is looked for when the first kernel is needed, and again until it is found.
+    compiler: OnceLock<Nvrtc>,
     kernels: Mutex<HashMap<Variant, sys::CUfunction>>,
 }
 
@@ -45,9 +48,8 @@ fn count() -> Result<usize> {
     if !HAS_DRIVER.get_or_init(|| unsafe { sys::is_culib_present() }) {
         return Err(error!(Device, "no CUDA driver is installed"));
     }
-    let mut version = 0;
-    // SAFETY: the pointer is to a live value. `cudarc` would panic at the first function that an older driver lacks.
-    unsafe { sys::cuDriverGetVersion(&mut version) }.result().map_err(failure)?;
+    // `cudarc` would panic at the first function that an older driver lacks.
+    let version = driver_version()?;
     if version < 11020 {
         return Err(error!(
             Device,
@@ -59,26 +61,23 @@ fn count() -> Result<usize> {
     result::init().and_then(|()| result::device::get_count()).map(|count| count as usize).map_err(failure)
 }
 
+/// The newest CUDA that the driver runs, as in 12040 for 12.4.
+fn driver_version() -> Result<i32> {
+    let mut version = 0;
+    // SAFETY: the pointer is to a live value.
+    unsafe { sys::cuDriverGetVersion(&mut version) }.result().map(|()| version).map_err(failure)
+}
+
 impl Gpu {
     fn open(ordinal: usize) -> Result<Self> {
-        // SAFETY: the driver is initialised, and each pointer is to a live value of the type that it documents. All
-        // zeros is a valid `CUmemPoolProps`.
+        // SAFETY: the driver is initialised, and the device is one of its own.
         let open = || unsafe {
             let device = result::device::get(ordinal as i32)?;
             let major = result::device::get_attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
             let minor = result::device::get_attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
             let context = result::primary_ctx::retain(device)?;
-            let mut properties: sys::CUmemPoolProps = std::mem::zeroed();
-            properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-            properties.location.type_ = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
-            properties.location.id = ordinal as i32;
-            let (pool, mut kept) = (result::mem_pool::create(&properties)?, KEPT_BYTES);
-            result::mem_pool::set_attribute(
-                pool,
-                sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
-                (&raw mut kept).cast(),
-            )?;
-            Ok(Self { capability: 10 * major + minor, context, pool, kernels: Mutex::default() })
+            let (capability, allocator) = (10 * major + minor, Allocator::new(ordinal as i32)?);
+            Ok(Self { capability, context, allocator, compiler: OnceLock::new(), kernels: Mutex::default() })
         };
         open().map_err(failure)
     }
@@ -97,7 +96,10 @@ impl Gpu {
         if let Some(&kernel) = kernels.get(&variant) {
             return Ok(kernel);
         }
-        let image = nvrtc::compile(&variant.source(PRELUDE), self.capability)?;
+        if self.compiler.get().is_none() {
+            _ = self.compiler.set(Nvrtc::find(driver_version()? / 1000, self.capability)?);
+        }
+        let image = self.compiler.wait().compile(&variant.source(PRELUDE))?;
         // SAFETY: the image is machine code from NVRTC. The module is never unloaded; there are only so many variants.
         let kernel = self.enter(|| unsafe {
             result::module::get_function(result::module::load_data(image.as_ptr().cast())?, c"copy_tiles".into())
@@ -113,18 +115,12 @@ impl Backend for Gpu {
     }
 
     fn allocate(&self, bytes: usize) -> Result<u64> {
-        // SAFETY: the pool lives for ever.
-        self.enter(|| unsafe { result::mem_pool::alloc_async(self.pool, bytes, STREAM) })
+        self.enter(|| self.allocator.allocate(bytes))
     }
 
     unsafe fn free(&self, address: u64, shared: bool) {
         // SAFETY: the caller's promise. A failure means that the context is lost, and the memory with it.
-        _ = self.enter(|| unsafe {
-            if shared {
-                sys::cuCtxSynchronize().result()?;
-            }
-            result::free_async(address, STREAM)
-        });
+        _ = self.enter(|| unsafe { self.allocator.free(address, shared) });
     }
 
     fn allocate_pinned(&self, bytes: usize) -> Result<*mut u8> {
@@ -174,7 +170,16 @@ impl Backend for Gpu {
         self.enter(|| unsafe { result::stream::synchronize(STREAM) })
     }
 
-    unsafe fn make_wait(&self, stream: usize) -> Result<()> {
+    fn make_current(&self, work: &mut dyn FnMut()) -> Result<()> {
+        self.enter(|| {
+            work();
+            Ok(())
+        })
+    }
+
+    unsafe fn lend(&self, stream: Option<usize>) -> Result<()> {
+        self.make_current(&mut || self.allocator.open_to_peers())?;
+        let Some(stream) = stream else { return Ok(()) };
         // SAFETY: the caller's promise. An event may be destroyed while it is still waited for.
         self.enter(|| unsafe {
             let event = result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)?;
@@ -191,6 +196,12 @@ impl Backend for Gpu {
 }
 
 fn failure(cause: DriverError) -> Error {
+    if cause.0 == CUresult::CUDA_ERROR_STUB_LIBRARY {
+        return error!(
+            Device,
+            "the libcuda.so that was loaded is a toolkit's stub, not the driver; take its stubs folder off the library path"
+        );
+    }
     let kind = if cause.0 == CUresult::CUDA_ERROR_OUT_OF_MEMORY { ErrorKind::Memory } else { ErrorKind::Device };
     // The code is looked up by the driver, since a newer one has codes that `cudarc` cannot name.
     Error::new(

@@ -1,54 +1,174 @@
-//! Compiles CUDA source with NVRTC, which is loaded when it is first needed.
+//! Finds an NVRTC that suits the driver and the GPU, and compiles CUDA source with it.
+//!
+//! A machine often has several: a toolkit's, PyTorch's and pip's. One that is newer than the driver gives code that does
+//! not load, and each drops old GPUs. So `cudarc`, which takes the first that it finds, is not used for this.
 
-use std::ffi::CString;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::path::{Path, PathBuf};
+use std::ptr::{null, null_mut};
+use std::sync::{Mutex, PoisonError};
 
-use cudarc::nvrtc::{result, sys};
+use libloading::{Library, Symbol, library_filename};
 
 use crate::error::{Result, error};
 
-/// `cudarc` panics if it is called without the library, so this is asked first.
-pub fn is_present() -> bool {
-    static FOUND: AtomicBool = AtomicBool::new(false);
-    // SAFETY: loading NVIDIA's library runs only its own initialisers.
-    let found = FOUND.load(Ordering::Relaxed) || unsafe { sys::is_culib_present() };
-    FOUND.store(found, Ordering::Relaxed);
-    found
+const OLDEST_MAJOR: i32 = 11;
+
+/// Where to look after the library path.
+static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// Sets the folders, such as those of pip's wheels, in which NVRTC is looked for after the library path.
+pub fn set_nvrtc_folders(folders: Vec<PathBuf>) {
+    *FOLDERS.lock().unwrap_or_else(PoisonError::into_inner) = folders;
 }
 
-struct Program(sys::nvrtcProgram);
-
-impl Drop for Program {
-    fn drop(&mut self) {
-        // SAFETY: the program was created, and is destroyed once.
-        _ = unsafe { result::destroy_program(self.0) };
-    }
+/// A compiler for one kind of GPU.
+pub struct Nvrtc {
+    library: &'static Library,
+    /// As in `sm_90`.
+    architecture: i32,
 }
 
-/// Machine code for a compute capability such as 90. Unlike PTX, it also loads on drivers older than NVRTC.
-pub fn compile(source: &str, capability: i32) -> Result<Vec<u8>> {
-    if !is_present() {
-        return Err(error!(
-            Device,
-            "NVRTC was not found; put libnvrtc on the library path, or pip install nvidia-cuda-nvrtc"
-        ));
-    }
-    let failed = |cause: result::NvrtcError| error!(Device, "NVRTC failed for sm_{capability}: {:?}", cause.0);
-    let source = CString::new(source).map_err(|cause| error!(Value, "{cause}"))?;
-    let program = Program(result::create_program(&source, None).map_err(failed)?);
-    // SAFETY: the program lives until the end, and the image is given as much room as NVRTC asks for.
-    unsafe {
-        // A fused product would round differently from the host's.
-        let options = [format!("--gpu-architecture=sm_{capability}"), "--fmad=false".to_owned()];
-        if let Err(cause) = result::compile_program(program.0, &options) {
-            let log = result::get_program_log(program.0).map_err(failed)?;
-            let log = String::from_utf8_lossy(bytemuck::cast_slice(&log)).replace(char::is_control, " ");
-            return Err(error!(Device, "{}: {}", failed(cause), log.trim()));
+type Program = *mut c_void;
+
+/// Calls a function of `nvrtc.h` with arguments of the given types, and gives its error, if any.
+macro_rules! call {
+    ($library:expr, $name:ident($($argument:expr => $type:ty),*)) => {
+        symbol::<unsafe extern "C" fn($($type),*) -> c_int>($library, stringify!($name)).and_then(|function| {
+            match function($($argument),*) {
+                0 => Ok(()),
+                code => Err(error!(Device, "{} failed with code {code}", stringify!($name))),
+            }
+        })
+    };
+}
+
+/// # Safety
+/// `T` is the symbol's type.
+unsafe fn symbol<T>(library: &'static Library, name: &str) -> Result<Symbol<'static, T>> {
+    // SAFETY: the caller's promise.
+    unsafe { library.get(name) }.map_err(|_| error!(Device, "it lacks {name}"))
+}
+
+impl Nvrtc {
+    /// `driver_major` is the newest major version of CUDA that the driver runs, and `capability` the GPU's, such as 90.
+    pub fn find(driver_major: i32, capability: i32) -> Result<Self> {
+        let mut unsuitable = String::new();
+        for path in candidates(driver_major) {
+            match load(&path).map(|library| Self::if_suitable(library, driver_major, capability)) {
+                Some(Ok(found)) => return Ok(found),
+                Some(Err(cause)) => unsuitable += &format!("; {} will not do, as {cause}", path.display()),
+                None => {}
+            }
         }
-        let mut len = 0;
-        sys::nvrtcGetCUBINSize(program.0, &mut len).result().map_err(failed)?;
-        let mut image = vec![0u8; len];
-        sys::nvrtcGetCUBIN(program.0, image.as_mut_ptr().cast()).result().map_err(failed)?;
-        Ok(image)
+        // CUDA 13 dropped the GPUs from before Turing.
+        let package = match driver_major.min(if capability < 75 { 12 } else { 13 }) {
+            13 => "nvidia-cuda-nvrtc".to_owned(),
+            major => format!("nvidia-cuda-nvrtc-cu{major}"),
+        };
+        Err(error!(
+            Device,
+            "no NVRTC was found for sm_{capability} and a driver for CUDA {driver_major}; put libnvrtc on the library path, or pip install {package}{unsuitable}"
+        ))
     }
+
+    fn if_suitable(library: &'static Library, driver_major: i32, capability: i32) -> Result<Self> {
+        let (mut major, mut minor, mut count) = (0, 0, 0);
+        // SAFETY: the types are those of `nvrtc.h`, and the list has as much room as NVRTC asks for.
+        let architectures = unsafe {
+            call!(library, nvrtcVersion(&mut major => *mut c_int, &mut minor => *mut c_int))?;
+            call!(library, nvrtcGetNumSupportedArchs(&mut count => *mut c_int))?;
+            let mut architectures = vec![0; count as usize];
+            call!(library, nvrtcGetSupportedArchs(architectures.as_mut_ptr() => *mut c_int))?;
+            architectures
+        };
+        if major > driver_major {
+            return Err(error!(Device, "version {major}.{minor} needs a newer driver"));
+        }
+        // Machine code also runs on later GPUs of the same major capability.
+        let best =
+            architectures.into_iter().filter(|&known| known / 10 == capability / 10 && known <= capability).max();
+        let architecture = best.ok_or_else(|| error!(Device, "version {major}.{minor} does not know this GPU"))?;
+        Ok(Self { library, architecture })
+    }
+
+    /// Machine code. Unlike PTX, it loads on any driver of NVRTC's major version.
+    pub fn compile(&self, source: &str) -> Result<Vec<u8>> {
+        let text = |text: String| CString::new(text).map_err(|cause| error!(Value, "{cause}"));
+        let (source, target) =
+            (text(source.to_owned())?, text(format!("--gpu-architecture=sm_{}", self.architecture))?);
+        // A fused product would round differently from the host's.
+        let (options, mut program) = ([target.as_ptr(), c"--fmad=false".as_ptr()], null_mut());
+        // SAFETY: the types are those of `nvrtc.h`, the strings outlive the calls, and the program is destroyed last.
+        let image = unsafe {
+            call!(self.library, nvrtcCreateProgram(
+                &mut program => *mut Program, source.as_ptr() => *const c_char, null() => *const c_char,
+                0 => c_int, null() => *const *const c_char, null() => *const *const c_char
+            ))?;
+            let compiled = call!(self.library, nvrtcCompileProgram(
+                program => Program, options.len() as c_int => c_int, options.as_ptr() => *const *const c_char
+            ));
+            let image = match compiled {
+                Ok(()) => self.image(program),
+                Err(cause) => Err(error!(Device, "{cause}: {}", self.log(program).unwrap_or_default())),
+            };
+            call!(self.library, nvrtcDestroyProgram(&mut program => *mut Program)).and(image)
+        };
+        image.map_err(|cause| cause.about(format_args!("NVRTC, for sm_{}", self.architecture)))
+    }
+
+    /// # Safety
+    /// The program is live.
+    unsafe fn image(&self, program: Program) -> Result<Vec<u8>> {
+        let mut len = 0;
+        // SAFETY: the caller's promise, and the image has as much room as NVRTC asks for.
+        unsafe {
+            call!(self.library, nvrtcGetCUBINSize(program => Program, &mut len => *mut usize))?;
+            let mut image = vec![0; len];
+            call!(self.library, nvrtcGetCUBIN(program => Program, image.as_mut_ptr() => *mut u8)).map(|()| image)
+        }
+    }
+
+    /// The compiler's messages, on one line.
+    ///
+    /// # Safety
+    /// The program is live.
+    unsafe fn log(&self, program: Program) -> Option<String> {
+        let mut len = 0;
+        // SAFETY: as in `image`.
+        let log = unsafe {
+            call!(self.library, nvrtcGetProgramLogSize(program => Program, &mut len => *mut usize)).ok()?;
+            let mut log = vec![0; len];
+            call!(self.library, nvrtcGetProgramLog(program => Program, log.as_mut_ptr() => *mut u8)).ok()?;
+            log
+        };
+        Some(CStr::from_bytes_until_nul(&log).ok()?.to_string_lossy().trim().replace(char::is_control, " "))
+    }
+}
+
+/// The libraries to try, in order. A bare name also finds one that PyTorch or CuPy has loaded already.
+fn candidates(driver_major: i32) -> Vec<PathBuf> {
+    let versioned = (OLDEST_MAJOR..=driver_major).rev().map(|major| match (cfg!(windows), major) {
+        // From 11.2 on, all of CUDA 11 has that version in its name.
+        (false, 11) => "libnvrtc.so.11.2".to_owned(),
+        (true, 11) => "nvrtc64_112_0.dll".to_owned(),
+        (false, _) => format!("libnvrtc.so.{major}"),
+        (true, _) => format!("nvrtc64_{major}0_0.dll"),
+    });
+    let folders = FOLDERS.lock().unwrap_or_else(PoisonError::into_inner);
+    let in_folders = versioned.clone().flat_map(|name| folders.iter().map(move |folder| folder.join(&name)));
+    std::iter::once(library_filename("nvrtc").into()).chain(versioned.map(PathBuf::from)).chain(in_folders).collect()
+}
+
+/// Loads a library for good: NVRTC does not expect to be unloaded.
+fn load(path: &Path) -> Option<&'static Library> {
+    // SAFETY: loading NVIDIA's libraries runs only their own initialisers.
+    let open = |path: &Path| unsafe { Library::new(path) }.ok().map(|library| &*Box::leak(Box::new(library)));
+    let library = open(path)?;
+    // NVRTC later opens its built-in functions by name, and not every wheel's looks in its own folder for them.
+    let beside = path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
+    for entry in beside.filter(|entry| entry.file_name().to_string_lossy().starts_with("libnvrtc-builtins.so.")) {
+        open(&entry.path());
+    }
+    Some(library)
 }

@@ -101,10 +101,11 @@ fn every_variant_compiles_with_nvrtc() {
     use crate::DType::*;
     use crate::dtype::{ByteOrder, Casting, Encoding};
 
-    if !crate::device::cuda::nvrtc::is_present() {
-        assert!(std::env::var_os("CI").is_none(), "NVRTC is not on the library path");
-        return eprintln!("skipped: NVRTC is not on the library path");
-    }
+    let nvrtc = match crate::device::cuda::nvrtc::Nvrtc::find(13, 90) {
+        Ok(nvrtc) => nvrtc,
+        Err(missing) if std::env::var_os("CI").is_some() => panic!("{missing}"),
+        Err(missing) => return eprintln!("skipped: {missing}"),
+    };
     let widths = [1, 2, 4, 8, 16];
     for (unit, load, store) in widths
         .into_iter()
@@ -122,7 +123,7 @@ fn every_variant_compiles_with_nvrtc() {
                 long_offsets: (index + load.ilog2() as usize) % 2 == 1,
                 recipe: None,
             };
-            let image = crate::device::cuda::nvrtc::compile(&variant.source(crate::device::cuda::PRELUDE), 90).unwrap();
+            let image = nvrtc.compile(&variant.source(crate::device::cuda::PRELUDE)).unwrap();
             assert!(image.starts_with(b"\x7fELF"), "{variant:?}");
         }
     }
@@ -138,7 +139,7 @@ fn every_variant_compiles_with_nvrtc() {
         for (staged, conversion) in [(true, plain), (false, scales[index % 3])] {
             let recipe = Some(conversion.prepare(from, to).unwrap().0);
             let variant = Variant { load: 16, store: 16, unit: 16, staged, even: true, long_offsets: false, recipe };
-            crate::device::cuda::nvrtc::compile(&variant.source(crate::device::cuda::PRELUDE), 90).unwrap();
+            nvrtc.compile(&variant.source(crate::device::cuda::PRELUDE)).unwrap();
         }
     }
 }

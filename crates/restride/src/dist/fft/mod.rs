@@ -188,6 +188,24 @@ impl Fft {
         Ok(Some((along.axis, collected(self.output().local_box()[along.axis].clone().map(weight))?)))
     }
 
+    /// The end of a message that says how to get an array from `given` to `wanted`, if their shapes are the same.
+    fn remedy(&self, wanted: &Distribution, given: &Distribution) -> String {
+        let (is_spectrum, grid) = (wanted == self.output() && wanted != self.input(), self.input().grid().map(Tuple));
+        match grid {
+            _ if wanted.shape() != given.shape() => String::new(),
+            Some(grid) if is_spectrum => format!(
+                "; plans share their spectra only if their inputs have one grid, so pass grid={grid} to the Distribution of each, or redistribute the array"
+            ),
+            Some(grid) => {
+                format!(
+                    "; pass grid={grid} and order={} to its Distribution, or redistribute it",
+                    Tuple(wanted.order())
+                )
+            }
+            None => "; redistribute it".to_owned(),
+        }
+    }
+
     fn check(&self, way: Way, src: &Block, out: &Block, may_overwrite: bool) -> Result<()> {
         let mut sides =
             [("input", self.input(), self.recipe.dtypes[0]), ("output", self.output(), self.spectrum_dtype())];
@@ -198,7 +216,9 @@ impl Fft {
             } else if block.distribution != *distribution {
                 return Err(error!(
                     Value,
-                    "{name} needs the transform's {side} distribution, {distribution}, but has {}", block.distribution
+                    "{name} needs the transform's {side} distribution, {distribution}, but has {}{}",
+                    block.distribution,
+                    self.remedy(distribution, &block.distribution)
                 ));
             } else if block.item().encoding != Some(Encoding::new(dtype, ByteOrder::NATIVE)) {
                 return Err(error!(Type, "{name} needs elements of {dtype}, but has {}", block.item()));
@@ -223,7 +243,13 @@ impl Block {
             let needed = Steps::new(legs, &src, &dst, may_overwrite, [std::ptr::null_mut(); 2])?.bytes;
             buffers.iter_mut().zip(needed).try_for_each(|(buffer, bytes)| buffer.reserve(bytes))?;
             let arguments = format!("{}, components {}, over {}", fft.recipe, Tuple(self.components()), fft.input());
-            Ok(Intent { arguments, src: Some(&src), dst: Some(&dst), ..Intent::default() })
+            Ok(Intent {
+                arguments,
+                src: Some(&src),
+                overwrites_src: may_overwrite,
+                dst: Some(&dst),
+                ..Intent::default()
+            })
         });
         // SAFETY: the caller's promise, the call separates the sources from the destinations, and the buffers have room.
         unsafe {

@@ -11,7 +11,7 @@ use std::fmt::{self, Debug};
 use std::sync::Arc;
 
 use order::{Labels, Step, members};
-use subscripts::{Label, Network};
+use subscripts::{Label, LeftOut, Network};
 use tensor::Tensor;
 
 use super::binary::{check_casts, check_result_shape};
@@ -22,9 +22,10 @@ use crate::error::{Error, Result, Tuple, error};
 use crate::layout::{Layout, PerAxis, Region, View, ViewMut, check_size};
 use crate::nest::Loop;
 use crate::recent::Recent;
+use crate::threads::interrupt;
 
-/// The subscripts, and the operands' shapes.
-type Question = (Box<str>, Vec<PerAxis<usize>>);
+/// The subscripts, the operands' shapes, and what becomes of an ellipsis that the result lacks.
+type Question = (Box<str>, Vec<PerAxis<usize>>, LeftOut);
 
 thread_local!(static CONTRACTIONS: Cell<Recent<Question, Arc<Contraction>>> = Cell::default());
 
@@ -80,7 +81,7 @@ struct Contraction {
 
 impl Contraction {
     fn new(question: &Question) -> Result<Self> {
-        let network = Network::new(&question.0, &question.1)?;
+        let network = Network::new(&question.0, &question.1, question.2)?;
         let shape: PerAxis<usize> = network.result.iter().map(|label| network.extents[label.0]).collect();
         check_size(&shape, 1)?;
         let varying = |labels: &[Label], shape: &[usize]| -> Labels {
@@ -93,11 +94,27 @@ impl Contraction {
     }
 }
 
+/// A plan that sums over an ellipsis which the result lacks, as NumPy does when it is told to `optimize`.
+pub fn summing_ellipsis(
+    subscripts: &str,
+    shapes: impl IntoIterator<Item: AsRef<[usize]>>,
+    dtype: DType,
+) -> Result<EinsumPlan> {
+    EinsumPlan::answering(&(subscripts.into(), listed(shapes), LeftOut::Summed), dtype)
+}
+
+fn listed(shapes: impl IntoIterator<Item: AsRef<[usize]>>) -> Vec<PerAxis<usize>> {
+    shapes.into_iter().map(|shape| shape.as_ref().into()).collect()
+}
+
 impl EinsumPlan {
     /// `shapes` are the operands', and `dtype` is the type that they are cast to and multiplied in.
     pub fn new(subscripts: &str, shapes: impl IntoIterator<Item: AsRef<[usize]>>, dtype: DType) -> Result<Self> {
-        let question = (subscripts.into(), shapes.into_iter().map(|shape| shape.as_ref().into()).collect());
-        let contraction = Recent::get_or_make(&CONTRACTIONS, &question, |question| {
+        Self::answering(&(subscripts.into(), listed(shapes), LeftOut::Refused), dtype)
+    }
+
+    fn answering(question: &Question, dtype: DType) -> Result<Self> {
+        let contraction = Recent::get_or_make(&CONTRACTIONS, question, |question| {
             Ok::<_, Error>(Arc::new(Contraction::new(question)?))
         })?;
         Ok(Self { contraction: Arc::clone(&contraction), dtype, casting: Casting::Safe })
@@ -174,7 +191,7 @@ impl EinsumPlan {
     }
 
     fn tensors<T: Numeric>(&self, operands: &[View<'_, T>]) -> Result<Vec<Tensor>> {
-        let Contraction { question: (_, shapes), network, .. } = &*self.contraction;
+        let Contraction { question: (_, shapes, _), network, .. } = &*self.contraction;
         if operands.len() != shapes.len() {
             return Err(error!(Value, "the plan is for {} operands, but there are {}", shapes.len(), operands.len()));
         }
@@ -211,6 +228,7 @@ impl EinsumPlan {
         }
         let mut tensors: Vec<Option<Tensor>> = operands.into_iter().map(Some).collect();
         for (number, step) in steps.iter().enumerate() {
+            interrupt::check()?;
             let taken = std::iter::once(step.first).chain(step.second).filter_map(|number| tensors[number].take());
             let (factors, is_last) = (taken.collect::<Vec<_>>(), number + 1 == steps.len());
             let product = match is_last {
@@ -251,7 +269,7 @@ impl fmt::Display for OperandName {
 /// Shows the order of the steps, for people; not a stable format.
 impl Debug for EinsumPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Contraction { question: (subscripts, shapes), steps, .. } = &*self.contraction;
+        let Contraction { question: (subscripts, shapes, _), steps, .. } = &*self.contraction;
         write!(f, "EinsumPlan({subscripts:?} in {}", self.dtype)?;
         for (number, step) in (shapes.len()..).zip(steps) {
             match step.second {

@@ -122,32 +122,48 @@ impl Path<'_> {
     }
 
     /// Always takes the pair with the lowest score, and those without a common label last.
+    ///
+    /// Each pair is scored once, and waits in a heap that belongs to its later tensor. A tensor that has been taken drops
+    /// its whole heap, so that most pairs are never sorted, and the time grows with the square of the operands.
     fn greedy(mut self, first_left: &[usize], score: Score) -> Self {
-        let (mut pairs, mut left) = (BinaryHeap::new(), Vec::<usize>::new());
+        let mut left = Vec::<Waiting>::new();
         // They arrive in rising order, which keeps `left` sorted.
         let mut arriving = first_left.to_vec();
         arriving.sort_unstable_by_key(|&number| Reverse(number));
-        while let Some(new) = arriving.pop() {
-            for &old in &left {
-                let (first, second) = (self.tensors[old], self.tensors[new]);
-                let score =
-                    score([first, second, first | second, self.kept(first, second)].map(|labels| self.size(labels)));
+        let mut is_taken = vec![false; self.tensors.len() + first_left.len()];
+        while let Some(number) = arriving.pop() {
+            let (second, size) = (self.tensors[number], self.size(self.tensors[number]));
+            let pair_with = |old: &Waiting| {
+                let first = self.tensors[old.number];
+                let score = score([old.size, size, self.size(first | second), self.size(self.kept(first, second))]);
                 // The bits of a float, so changed, sort as it does.
                 let rank = score.to_bits() as i64 ^ if score.is_sign_negative() { i64::MAX } else { 0 };
-                pairs.push(Reverse((first & second == 0, rank, old as u32, new as u32)));
+                Reverse((first & second == 0, rank, old.number as u32))
+            };
+            left.push(Waiting { number, size, pairs: left.iter().map(pair_with).collect() });
+            if !arriving.is_empty() {
+                continue;
             }
-            left.push(new);
-            while arriving.is_empty()
-                && left.len() > 1
-                && let Some(Reverse((_, _, first, second))) = pairs.pop()
-            {
-                let pair = [first as usize, second as usize];
-                if pair.iter().all(|number| left.binary_search(number).is_ok()) {
-                    left.retain(|number| !pair.contains(number));
-                    arriving.push(self.take(pair[0], Some(pair[1])));
+            let best_of = |tensor: &mut Waiting| {
+                while tensor.pairs.peek().is_some_and(|Reverse((.., old))| is_taken[*old as usize]) {
+                    tensor.pairs.pop();
                 }
+                Some((tensor.pairs.peek()?.0, tensor.number))
+            };
+            if let Some(((.., first), second)) = left.iter_mut().filter_map(best_of).min() {
+                (is_taken[first as usize], is_taken[second]) = (true, true);
+                left.retain(|tensor| !is_taken[tensor.number]);
+                arriving.push(self.take(first as usize, Some(second)));
             }
         }
         self
     }
+}
+
+/// A tensor that has yet to be contracted.
+struct Waiting {
+    number: usize,
+    size: f64,
+    /// For each earlier tensor: whether the two have no common label, the rank of their score, and its number.
+    pairs: BinaryHeap<Reverse<(bool, i64, u32)>>,
 }

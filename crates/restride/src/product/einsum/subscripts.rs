@@ -31,6 +31,13 @@ impl Display for Label {
     }
 }
 
+/// What becomes of the axes of an ellipsis that the result lacks.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum LeftOut {
+    Refused,
+    Summed,
+}
+
 /// A label for each axis of each operand and of the result.
 pub(super) struct Network {
     pub operands: Vec<PerAxis<Label>>,
@@ -72,7 +79,7 @@ fn expanded(term: &Term, extra: usize, name: impl Display) -> Result<PerAxis<Lab
 }
 
 impl Network {
-    pub fn new(text: &str, shapes: &[PerAxis<usize>]) -> Result<Self> {
+    pub fn new(text: &str, shapes: &[PerAxis<usize>], left_out: LeftOut) -> Result<Self> {
         if shapes.len() > MAX_OPERANDS {
             return Err(error!(Value, "there are more than {MAX_OPERANDS} operands, which is the limit"));
         }
@@ -122,7 +129,7 @@ impl Network {
         let extra = uses[LETTERS.len()..].iter().filter(|&&uses| uses > 0).count();
         let used_once = (0..LETTERS.len()).filter(|&letter| uses[letter] == 1).map(|letter| Some(Label(letter)));
         let term = result.unwrap_or_else(|| std::iter::once(None).chain(used_once).collect());
-        if extra > 0 && !term.contains(&None) {
+        if extra > 0 && !term.contains(&None) && left_out == LeftOut::Refused {
             return Err(error!(Value, "the operands' ellipsis stands for {extra} axes, but the result has none"));
         }
         network.result = expanded(&term, extra, "the result")?;

@@ -38,6 +38,8 @@ const FEW_RESULTS: usize = 4096;
 const SLICE_PRODUCTS: usize = 1 << 16;
 const SLICE_DEPTH: usize = 2048;
 const MOST_SLICES: usize = 64;
+/// A smaller product stays on one thread, and is spared the system call that counts the cores.
+const LEAST_SHARED_PRODUCTS: usize = 1 << 15;
 
 thread_local! {
     static PLANS: Cell<Recent<(Problem, usize), Plan>> = Cell::default();
@@ -141,7 +143,8 @@ unsafe fn in_slices(whole: Problem, at: Trio, index: usize, slices: usize) -> Re
     let step = strides.map(|stride| stride * (extent / slices) as isize);
     sliced.loops.push(Loop { extent: slices, strides: [bytes, step[A], step[B]] });
     sliced.form = Form::Sum;
-    Scratch::lend(&PARTIAL_SUMS, slices * bytes as usize, |partial| {
+    Scratch::lend(&PARTIAL_SUMS, slices * bytes as usize, |scratch| {
+        let partial = scratch.start();
         let factors = [partial, at[A], at[B]];
         let (sliced, start) = sliced.reduced(factors);
         // SAFETY: the caller's promise, and the scratch holds a result for each slice.
@@ -155,7 +158,9 @@ unsafe fn in_slices(whole: Problem, at: Trio, index: usize, slices: usize) -> Re
 
 /// The problem is reduced.
 unsafe fn run(problem: Problem, at: Trio) -> Result<()> {
-    let Ok(plan) = Recent::get_or_make(&PLANS, &(problem, num_threads()), |(problem, threads)| {
+    let products: usize = problem.loops.iter().map(|each| each.extent).product();
+    let threads = if products < LEAST_SHARED_PRODUCTS { 1 } else { num_threads() };
+    let Ok(plan) = Recent::get_or_make(&PLANS, &(problem, threads), |(problem, threads)| {
         let kernels = kernels(AnyIsa::best(), problem.work().dtype);
         let mut choice = search::best(problem, kernels.sizes());
         let threads = choice.share_among(*threads);

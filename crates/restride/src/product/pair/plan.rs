@@ -13,7 +13,7 @@ use crate::layout::{PerAxis, Region, Tiles};
 use crate::memory::Scratch;
 use crate::nest::{Loop, Nest};
 use crate::product::kernel::{A, B, Block, C, Kernels, Trio, stepped};
-use crate::threads::{Shares, try_on_threads};
+use crate::threads::{Shares, interrupt, try_on_threads};
 
 thread_local!(static STAGES: Cell<Scratch> = Cell::default());
 
@@ -79,8 +79,11 @@ impl Plan {
                 let mut held = [None, None, None];
                 let mut numbers =
                     shares.take_all().flat_map(|share| share.start * self.depths..share.end * self.depths);
-                // SAFETY: the caller's promise. This thread alone has these parts of the result, and its scratch.
-                numbers.try_for_each(|number| unsafe { self.run_block(operands.0, number, scratch, &mut held) })
+                numbers.try_for_each(|number| {
+                    interrupt::check()?;
+                    // SAFETY: the caller's promise. This thread alone has these parts of the result, and its scratch.
+                    unsafe { self.run_block(operands.0, number, scratch.start(), &mut held) }
+                })
             })
         })?;
         if self.choice.cut.problem.form == Form::Symmetric {

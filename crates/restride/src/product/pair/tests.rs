@@ -1,7 +1,5 @@
 //! Takes every route, with every choice of stages, against a naive loop.
 
-use std::collections::BTreeSet;
-
 use fastrand::Rng;
 use half::{bf16, f16};
 
@@ -9,7 +7,7 @@ use super::cost::NEAR_BYTES;
 use super::routes::ROUTES;
 use super::search::{Choice, choices};
 use super::*;
-use crate::copy::random_cases::{Operand, case_count, random_bytes};
+use crate::copy::random_cases::{Operand, case_count, random_bytes, until_covered};
 use crate::dtype::DType::*;
 use crate::product::kernel::Sizes;
 
@@ -18,7 +16,7 @@ const TYPES: [DType; 19] = [
     Complex128,
 ];
 
-/// A real and an imaginary part. They wrap as the narrower integers do, and stay small in floats, where they are exact.
+/// A real and an imaginary part. They wrap as the narrower integers do, and in floats stay small enough to be exact.
 type Value = [i64; 2];
 
 fn encode([re, im]: Value, Encoding { dtype, swapped }: Encoding) -> Vec<u8> {
@@ -138,15 +136,22 @@ impl Case {
     fn buffers(&self, rng: &mut Rng) -> ([Vec<u8>; 3], Vec<u8>) {
         let Problem { loops, sides, form, adds } = &self.problem;
         let mut buffers = self.operands.each_ref().map(|operand| random_bytes(rng, operand.len));
+        // Small integers would come through a narrower type unharmed. So in double precision the products have 40 bits,
+        // and one factor more than single precision holds, which leaves every sum exact.
+        let bits = match sides.iter().all(|side| matches!(side.encoding.dtype, F64 | Complex128)) {
+            true if self.shares => [40, 20, 20],
+            true => [[40, 26, 14], [40, 14, 26]][rng.usize(..2)],
+            false => [2; 3],
+        };
         let mut values = self.operands.each_ref().map(|operand| vec![[0; 2]; operand.len]);
         for operand in [C, A, B].into_iter().filter(|&operand| operand != C || *adds) {
             let encoding = sides[operand].encoding;
             for place in self.places(operand) {
-                let mut small = || rng.i64(1..4) * if rng.bool() { 1 } else { -1 };
+                let mut whole = || rng.i64(1..1 << bits[operand]) * if rng.bool() { 1 } else { -1 };
                 values[operand][place] = match encoding.dtype.kind() {
-                    _ if encoding.dtype == I8 => [small(), 0],
-                    Kind::Real => [small(), 0],
-                    Kind::Complex => [small(), small()],
+                    _ if encoding.dtype == I8 => [whole(), 0],
+                    Kind::Real => [whole(), 0],
+                    Kind::Complex => [whole(), whole()],
                     Kind::Bool => [i64::from(rng.u8(..5) == 0), 0],
                     _ => [rng.i64(..), 0],
                 };
@@ -199,7 +204,16 @@ impl Case {
     fn agree(&self, one: &[u8], other: &[u8]) -> bool {
         let kind = self.problem.sides[C].via.kind();
         let may_differ = kind == Kind::Complex || (kind == Kind::Real && self.problem.form == Form::Cross);
-        one.iter().zip(other).all(|(&one, &other)| one == other || (may_differ && [one, other] == [0x80, 0]))
+        let Encoding { dtype, swapped } = self.problem.sides[C].encoding;
+        let mut minus_zero = vec![0; if kind == Kind::Complex { dtype.size() / 2 } else { dtype.size() }];
+        *if swapped == cfg!(target_endian = "little") { minus_zero.first_mut() } else { minus_zero.last_mut() }
+            .unwrap() = 0x80;
+        let mut both = [one.to_vec(), other.to_vec()];
+        for place in if may_differ && one != other { self.places(C) } else { Vec::new() } {
+            let parts = both.iter_mut().flat_map(|buffer| buffer[place..][..dtype.size()].chunks_mut(minus_zero.len()));
+            parts.filter(|part| **part == minus_zero).for_each(|part| part.fill(0));
+        }
+        both[0] == both[1]
     }
 
     /// Runs the choice with the given number, in blocks whose stages fit into `room`. Gives the name of its route.
@@ -220,8 +234,8 @@ impl Case {
 
 #[test]
 fn every_route_agrees_with_a_naive_loop() {
-    let (mut rng, mut taken) = (Rng::with_seed(61), BTreeSet::new());
-    for _ in 0..case_count(300) {
+    let mut rng = Rng::with_seed(61);
+    until_covered(300, ROUTES.len(), |taken| {
         let case = Case::random(&mut rng);
         let (buffers, expected) = case.buffers(&mut rng);
         // SAFETY: the buffers hold the operands.
@@ -235,8 +249,7 @@ fn every_route_agrees_with_a_naive_loop() {
                 taken.insert(name);
             }
         }
-    }
-    assert_eq!(taken, ROUTES.iter().map(|route| route.name).collect());
+    });
 }
 
 #[test]

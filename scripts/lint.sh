@@ -1,20 +1,32 @@
 #!/usr/bin/env bash
-# Installs the Python linters, then runs all linters.
+# Installs the linters, then runs them all. With --full, as before a release, it also builds each feature alone and
+# compares the Rust API with the release's.
 set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 
-install_python_group lint
-install_mpi
+install_build_tools
+install_python_group lint &
 
+step "Rust's linters"
 cargo fmt --all --check
-cargo clippy --locked --workspace --all-targets --features restride-bench/strided-perm,restride-cli/cuda,restride-cli/mpi,restride-cli/opencl -- -D warnings
-# With EACH_FEATURE set, as before a release, each also builds alone. That takes over a minute.
-for feature in '' ${EACH_FEATURE:+ndarray fft product mpi cuda opencl}; do
-    cargo clippy --locked -p restride --no-default-features --features "$feature" -- -D warnings
-done
+cargo clippy --locked --workspace --all-targets --features "$features,restride-bench/strided-perm" -- -D warnings
+RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps --workspace --features "$features,restride-bench/strided-perm"
 cargo clippy --locked -p restride-cli -- -D warnings
-RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps -p restride --features cuda,mpi,opencl
+wait $!
+source "$tools/venv/bin/activate"
 python scripts/check_examples.py
+
+step "Python's linters"
 ruff format --check
 ruff check
 mypy
+
+if $full; then
+    step "Each feature alone"
+    for feature in '' ndarray fft product mpi cuda opencl; do
+        cargo clippy --locked -p restride --no-default-features --features "$feature" -- -D warnings
+    done
+    step "Installing cargo-semver-checks into $tools/semver, and comparing with the release"
+    cargo install --quiet --locked --debug --root "$tools/semver" cargo-semver-checks@0.51.0
+    PATH=$tools/semver/bin:$PATH cargo semver-checks -p restride --all-features --baseline-rev 0a55e4c --release-type minor
+fi

@@ -2,6 +2,16 @@
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 tools="$PWD/target/tools"
+features=restride-cli/cuda,restride-cli/mpi,restride-cli/opencl
+case "$*" in
+    '') full=false ;;
+    --full) full=true ;;
+    *) echo "usage: $0 [--full]" >&2 && exit 2 ;;
+esac
+
+step() {
+    echo "== $1 (at $SECONDS s)"
+}
 
 install_debian_packages() {
     local package missing=() as_root=()
@@ -16,31 +26,27 @@ install_debian_packages() {
 }
 
 # The `mpi` crate reads Open MPI's headers with libclang.
-install_mpi() {
-    install_debian_packages libopenmpi-dev openmpi-bin libclang-dev pkg-config
+install_build_tools() {
+    install_debian_packages build-essential python3 python3-venv libopenmpi-dev openmpi-bin libclang-dev pkg-config
 }
 
-# Activates a virtual environment that has a dependency group of pyproject.toml.
+# Puts a dependency group of pyproject.toml into a virtual environment.
 install_python_group() {
-    install_debian_packages build-essential python3 python3-venv
     echo "== Installing the Python packages of the '$1' group in pyproject.toml into $tools/venv"
     [ -x "$tools/venv/bin/pip" ] || python3 -m venv "$tools/venv"
-    source "$tools/venv/bin/activate"
-    pip install --quiet 'pip>=25.1'
-    pip install --quiet --group "$1"
+    "$tools/venv/bin/pip" install --quiet 'pip>=25.1'
+    "$tools/venv/bin/pip" install --quiet --no-compile --group "$1"
 }
 
-# Sets arm_path to a PATH whose Rust can build for 64-bit Arm.
+# Makes a Rust that builds for 64-bit Arm the first on the path, once $tools/rust/bin is put in front of that.
 install_arm_rust() {
     local target=aarch64-unknown-linux-gnu version=1.94.0
-    arm_path=$PATH
     if [ -d "$(rustc --print target-libdir --target $target)" ]; then
         return
     elif command -v micromamba >/dev/null; then
         echo "== Installing Rust $version for $target from conda-forge into $tools/rust"
         [ -x "$tools/rust/bin/cargo" ] ||
             micromamba create --yes --quiet --prefix "$tools/rust" --channel conda-forge "rust=$version" "rust-std-$target=$version"
-        arm_path="$tools/rust/bin:$PATH"
     else
         echo "== Installing Rust's $target target with rustup"
         rustup target add $target

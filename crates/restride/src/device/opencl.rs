@@ -44,6 +44,9 @@ struct OpenCl {
 
 /// Those of all platforms. One that does not answer has none.
 fn devices() -> Result<Vec<cl_device_id>> {
+    // While one thread starts PoCL, the others are told that it has no devices.
+    static ASKING: Mutex<()> = Mutex::new(());
+    let _alone = lock(&ASKING);
     let platforms = opencl3::platform::get_platforms().unwrap_or_default();
     let devices: Vec<_> =
         platforms.iter().flat_map(|platform| platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default()).collect();

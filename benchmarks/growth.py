@@ -30,7 +30,7 @@ JOBS: dict[str, Callable[[Array, Array], Call]] = {
     "cast": lambda a, out: partial(rs.copyto, out.reshape(a.T.shape).view("i8"), a.T, casting="unsafe"),
     "pack": lambda a, out: partial(rs.pack, a, rs.Layout(a.shape, "c(block=5),c(block=4),c"), out=[out]),
     "in place": lambda a, _: partial(rs.permute_inplace, a),
-    "fold": lambda a, out: partial(rs.reduce_ranks, a, out=out[0]),
+    "reduction": lambda a, out: partial(rs.reduce_ranks, a, out=out[0]),
     "FFT": lambda a, out: partial(rs.fft.fftn, a.view("c16"), out=out.view("c16")),
     "einsum": lambda a, out: partial(rs.einsum, "ijk,lj->ilk", a, np.ones((SHAPE[1], SHAPE[1])), out=out),
     "pencils": transposing,

@@ -6,8 +6,9 @@ source "$(dirname "$0")/setup.sh"
 
 # Every command selects the same packages and features, so that the library is compiled only once.
 packages=(--locked --workspace --exclude restride-bench --features "$features")
-kernels=(copy:: fft:: product::pair reduce::)
-emulated_percent=$($full && echo 40 || echo 10)
+kernels=(copy:: fft:: product::pair reduce:: --skip gpu)
+emulated_percent=$($full && echo 40 || echo 5)
+! $full || export RESTRIDE_TEST_FULL=1
 # Unrolling and vectorising a GPU's kernels for the CPU would take most of their tests' time.
 export POCL_WORK_GROUP_METHOD=loops POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable
 

@@ -33,6 +33,14 @@ def test_both_heat_examples_agree_with_numpy():
             assert printed == f"total 320.000000000, hottest {heat.max():.9f}\n"
 
 
+def test_rust_and_python_ranks_share_broadcasts_and_scatters():
+    rust, python = [executables()["mixed_ranks"]], ["-n", 2, sys.executable, ROOT / "examples/mixed_ranks.py"]
+    printed = sorted(mpirun(1, *rust, ":", *python).splitlines())
+    rows = [[f"{100 * root + 10 * row} {100 * root + 10 * row + 1}" for row in range(3)] for root in range(3)]
+    wanted = [" ".join(" ".join([*table, table[rank], table[rank], "3x2x4"]) for table in rows) for rank in range(3)]
+    assert printed == [f"rank {rank}: {line}" for rank, line in enumerate(wanted)]
+
+
 def test_both_solvers_match_the_published_vortex_and_each_other(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     solvers = {

@@ -1,5 +1,6 @@
-"""The library's modules import only from the floors below theirs, as the architecture page lists them."""
+"""The library's modules import only from the layers below theirs, and the files of `copy` form no circle."""
 
+import graphlib
 import re
 
 from conftest import ROOT
@@ -7,22 +8,56 @@ from conftest import ROOT
 SOURCE = ROOT / "crates/restride/src"
 
 
+def module_of(path):
+    return tuple(part for part in path.relative_to(SOURCE).with_suffix("").parts if part not in ("mod", "lib"))
+
+
+def expand(tree):
+    """The paths in a `use` tree, such as `a::{b, c::{d, e}}`."""
+    while group := re.search(r"([\w:]*)\{([^{}]*)\}", tree):
+        tree = tree.replace(group[0], ",".join(group[1] + item.strip() for item in group[2].split(",") if item.strip()))
+    return [item.split()[0].split("::") for item in tree.split(",")]
+
+
+def absolute(module, path):
+    if path[0] == "crate":
+        return tuple(path[1:])
+    return (*module[: len(module) - path.count("super")], *(part for part in path if part not in ("super", "self")))
+
+
+def imports():
+    """For each file's module, those of the files that define what it uses. Inner test modules do not count."""
+    texts = {module_of(path): path.read_text().split("\nmod tests {")[0] for path in SOURCE.rglob("*.rs")}
+    codes = {module: re.sub(r"//.*", "", text) for module, text in texts.items()}
+    passed_on, used = {}, {}
+    for module, code in codes.items():
+        uses = re.findall(r"^ *(pub\S* |pub\(in \S+\) )?use (.*?);", code, re.MULTILINE | re.DOTALL)
+        paths = [(bool(is_public), path) for is_public, tree in uses for path in expand(tree)]
+        paths += [
+            (False, path.split("::")) for path in re.findall(r"(?<!use )(?<!\(in )\b((?:crate|super)(?:::\w+)+)", code)
+        ]
+        own = [(public, path) for public, path in paths if path[0] in ("crate", "super") or (*module, path[0]) in codes]
+        passed_on |= {(*module, path[-1]): absolute(module, path) for public, path in own if public}
+        used[module] = [absolute(module, path) for _, path in own]
+
+    def home(path):
+        while path not in codes:
+            path = passed_on.get(path, path[:-1])
+        return path
+
+    return {module: set(map(home, paths)) - {module, ()} for module, paths in used.items() if module}
+
+
 def test_imports_run_only_downward():
     rows = re.findall(r"^\| (\d) \| (.*?) \|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
-    floors = {name: int(floor) for floor, names in rows for name in re.findall(r"`(\w+)`", names)}
-    assert set(floors) == {path.stem for path in SOURCE.iterdir()} - {"lib"}
-    # Names that the crate's root passes on count as their module's.
-    exports = re.findall(r"^pub use (\w+)::(.*?);", (SOURCE / "lib.rs").read_text(), re.MULTILINE | re.DOTALL)
-    homes = {name: module for module, names in exports for name in re.findall(r"\w+", names)} | {m: m for m in floors}
+    layers = {name: int(layer) for layer, names in rows for name in re.findall(r"`(\w+)`", names)}
+    assert set(layers) == {path.stem for path in SOURCE.iterdir()} - {"lib"}
+    pairs = [(module, other) for module, others in imports().items() for other in others if other[0] != module[0]]
+    assert pairs
+    assert not [(module, other) for module, other in pairs if layers[other[0]] >= layers[module[0]]]
 
-    upward = []
-    for path in set(SOURCE.rglob("*.rs")) - {SOURCE / "lib.rs"}:
-        parts = path.relative_to(SOURCE).with_suffix("").parts
-        code, depth = re.sub(r"//.*", "", path.read_text()), len(parts) - (parts[-1] == "mod")
-        # From the top of a module, `super` is the crate's root too. That of an inner `mod tests` is indented.
-        root = rf"(?:\bcrate::|^use (?:super::){{{depth}}})"
-        for first, group in re.findall(root + r"(?:(\w+)|\{(.*?)\};)", code, re.MULTILINE | re.DOTALL):
-            for name in [first] if first else re.findall(r"(?:^|,)\s*(\w+)", re.sub(r"\{.*?\}", "", group)):
-                if homes[name] != parts[0] and floors[homes[name]] >= floors[parts[0]]:
-                    upward.append(f"{path.relative_to(SOURCE)} imports {name}")
-    assert not upward
+
+def test_the_files_of_the_copy_engine_form_no_circle():
+    graph = {module: others for module, others in imports().items() if module[0] == "copy"}
+    assert ("copy", "solvers", "table") in graph["copy", "solvers", "plan"]
+    graphlib.TopologicalSorter(graph).prepare()

@@ -13,7 +13,7 @@ ARCHITECTURES = {11: "35,70,80,90", 12: "50,70,75,80,90,100,120", 13: "75,80,90,
 
 
 def nvrtc(path, major):
-    header = ROOT / "crates/restride/src/device/kernel/host.h"
+    header = ROOT / "crates/restride/src/copy/gpu/host.h"
     facts = f"-DMAJOR={major}", f"-DARCHITECTURES={ARCHITECTURES[major]}"
     return compile_library("mock_cuda/nvrtc.c", path, f'-DFOLDER="{path.parent}"', f'-DHOST_HEADER="{header}"', *facts)
 

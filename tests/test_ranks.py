@@ -293,7 +293,7 @@ def test_local_calls_refuse_by_themselves():
 
 def test_types_that_a_file_cannot_tell_apart_do_not_agree_or_are_not_saved(tmp_path):
     def work(comm):
-        with pytest.raises(ValueError, match=r"disagree.*float8_e4m3fn .*int4"):
+        with pytest.raises(ValueError, match=r"disagree.*float8_e4m3fn\b.*int4"):
             comm.broadcast(np.ones(1, [ml_dtypes.float8_e4m3fn, ml_dtypes.int4][comm.rank]))
         with pytest.raises(TypeError, match="byte order"):
             dist.Distribution(comm, 3).zeros(np.dtype(ml_dtypes.bfloat16).newbyteorder()).save(tmp_path / "u.npy")

@@ -21,12 +21,18 @@ def swap_bytes(array: NdArray) -> None:
         array.squeeze().byteswap(inplace=True)
 
 
+def viewed_as(dtype: np.dtype[Any], out: NdArray) -> NdArray:
+    """`out`, or if it has the other byte order a view of it, whose bytes must be swapped afterwards."""
+    if out.dtype == dtype:
+        return out
+    if isinstance(out, np.ndarray) and out.dtype.newbyteorder() == dtype and not dtype.fields:
+        return out.view(dtype)
+    raise TypeError(f"the result has dtype {dtype}, but out has {out.dtype}")
+
+
 def write_as(dtype: np.dtype[Any], out: NdArray, write: Callable[[NdArray], object], part: Any = ...) -> None:
     """Has `write` put elements of `dtype` into a `part` of `out`, which may have the other byte order."""
-    if out.dtype == dtype:
-        write(out)
-    elif isinstance(out, np.ndarray) and out.dtype.newbyteorder() == dtype and not dtype.fields:
-        write(out.view(dtype))
+    view = viewed_as(dtype, out)
+    write(view)
+    if view is not out:
         swap_bytes(out[part])
-    else:
-        raise TypeError(f"the result has dtype {dtype}, but out has {out.dtype}")

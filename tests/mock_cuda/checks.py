@@ -73,6 +73,15 @@ def test_ranks_on_different_devices_go_through_pinned_memory():
     assert count("pinnings") > before
 
 
+def test_a_communicator_goes_from_one_device_to_another():
+    def work(comm):
+        line, whole = rs.dist.Distribution(comm, (9,)), np.arange(9.0)
+        for name in "cuda:0", "cuda:1":
+            assert np.array_equal(line.scatter(whole, device=name).gather(), whole)
+
+    rs.dist.run(2, work)
+
+
 def test_an_array_is_permuted_onto_itself():
     on_gpu = gpu.asarray(a := random_array((300, 300), "i4"))
     assert rs.permute(on_gpu, out=on_gpu) is on_gpu

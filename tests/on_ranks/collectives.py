@@ -25,7 +25,18 @@ def check_moves(comm, _):
         assert same(gathered, cells) if rank == root else gathered is None
 
 
-def check_every_fold_in_rank_order(comm, _):
+def check_records_are_learnt_from_the_root(comm, _):
+    named = [(name, "f8") for name in np.array(["a", "b'"])]
+    with_gaps = {"names": ["x", "y"], "formats": ["u1", (">i4", 2)], "offsets": [9, 0], "titles": ["Ex", None]}
+    unusual = [((5, "a"), "i4")], np.dtype("u1,f8", align=True), (np.record, named)
+    for dtype in map(np.dtype, [named, with_gaps, [("inner", named, 2)], *unusual]):
+        whole = np.ones(3, dtype)
+        learnt = comm.broadcast(whole if comm.rank == 0 else None)
+        assert (learnt.dtype, learnt.dtype.type, learnt.dtype.alignment) == (dtype, dtype.type, dtype.alignment)
+        assert (learnt == whole).all()
+
+
+def check_every_reduction_in_rank_order(comm, _):
     rng = np.random.default_rng(0)
     ufuncs = {"sum": np.add, "product": np.multiply, "min": np.minimum, "max": np.maximum}
     bitwise = {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}

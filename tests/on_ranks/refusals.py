@@ -24,7 +24,7 @@ def check_one_rank_refuses(comm, folder):
     refused(comm, ValueError, blamed + r".*\(4,\).*\(3,\)", comm.all_reduce, a, out=on_last(out[:3], out))
     refused(comm, TypeError, blamed + ".*float32", comm.all_reduce, a, out=on_last(out.astype("f4"), out))
     refused(comm, ValueError, blamed + ".*read-only", comm.broadcast, a, out=on_last(np.broadcast_to(out, 4), out))
-    refused(comm, ValueError, blamed + ".*None", comm.broadcast, None, root=last, out=out)
+    refused(comm, ValueError, blamed + ".*root needs an array", comm.broadcast, None, root=last, out=out)
     refused(comm, ValueError, blamed + ".*negative", comm.all_to_all_v, a[:0], on_last([-1], [0] * comm.size))
     refused(comm, ValueError, blamed + ".*grid", dist.Distribution, comm, (4, 4), on_last((comm.size, 2), None))
     refused(comm, np.exceptions.AxisError, blamed, dist.Distribution, comm, (4, 4), order=on_last((0, 2), None))
@@ -65,3 +65,9 @@ def check_ranks_disagree(comm, folder):
     u = dist.Distribution(comm, 9).zeros(components=2 + odd)
     refused(comm, ValueError, r"components \(2,\).*components \(3,\)", u.sum)
     refused(comm, ValueError, "0.npy.*1.npy", u[0].save, folder / f"{odd}.npy")
+
+
+def check_rows_still_move_after_a_refused_question(comm, _):
+    refused(comm, ValueError, "root", comm.broadcast, None)
+    rows, _ = comm.all_to_all_v(np.full(comm.size, comm.rank), [1] * comm.size)
+    assert rows.tolist() == list(range(comm.size))

@@ -8,6 +8,7 @@ use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMet
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
+use restride::dist::dynamic::LocalArray;
 use restride::{ByteOrder, DType, Order, Untyped, View, ViewMut};
 
 use crate::calls::detached;
@@ -187,6 +188,23 @@ pub fn wrap(tensor: Borrowed<'_>) -> PyResult<Bound<'_, PyUntypedArray>> {
     let origin = if origin.is_null() { std::ptr::dangling_mut() } else { origin };
     // SAFETY: the producer vouches for the memory while the loan lasts.
     owned_by(unsafe { create(&dtype, &shape, byte_strides.as_mut_ptr(), origin, flags) }?, owner.into_any())
+}
+
+/// A NumPy array that takes over one that the library has allocated on the host.
+pub fn adopt<'py>(
+    local: LocalArray<'static>,
+    dtype: &Bound<'py, PyArrayDescr>,
+) -> PyResult<Bound<'py, PyUntypedArray>> {
+    if dtype.itemsize() != local.element_type().size() || dtype.has_object() || dtype.has_subarray() {
+        return Err(PyTypeError::new_err(format!("elements of {} are not of dtype {dtype}", local.element_type())));
+    } else if dtype.itemsize() == 0 {
+        return Array::empty(local.shape(), dtype, Order::C).map(|array| array.object);
+    }
+    let (origin, shape, mut strides) =
+        (local.as_ptr().cast_mut(), local.shape().to_vec(), local.byte_strides().to_vec());
+    let owner = PyCapsule::new_with_value(dtype.py(), local, c"restride.array")?;
+    // SAFETY: the capsule owns the elements, which have the size of the type's, and the new array keeps the capsule.
+    owned_by(unsafe { create(dtype, &shape, strides.as_mut_ptr(), origin, NPY_ARRAY_WRITEABLE) }?, owner.into_any())
 }
 
 /// Makes a new array keep the owner of its memory alive.

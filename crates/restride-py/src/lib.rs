@@ -16,6 +16,7 @@ mod layout;
 mod operand;
 mod packing;
 mod products;
+mod solvers;
 mod threads;
 mod transforms;
 
@@ -45,6 +46,8 @@ mod _native {
     use crate::packing::{CopyPlan, pack, unpack};
     #[pymodule_export]
     use crate::products::{cross, dot, einsum, inner, kron, matmul, tensordot, vdot, vecdot};
+    #[pymodule_export]
+    use crate::solvers::{select_solvers, solvers};
     #[pymodule_export]
     use crate::threads::{get_num_threads, set_num_threads, with_thread_limit};
     #[pymodule_export]

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use restride::dist::{Distribution, GridOptions, PencilOrder, Pencils};
-use restride::unstable::{Message, Network, Transport, connect};
+use restride::unstable::{Message, Request, Subgroup, Transport, connect};
 use restride::{Op, Result};
 
 const RANKS: usize = 1 << 16;
@@ -23,23 +23,29 @@ unsafe impl Transport for Mirror {
         Ok(())
     }
 
-    unsafe fn start(&mut self, sends: &[Message], receives: &[Message]) -> Result<()> {
+    unsafe fn start(&self, sends: &[Message], receives: &[Message]) -> Result<Box<dyn Request + '_>> {
         self.0.lock().expect("nothing panics").extend(sends.iter().map(|send| (send.peer, send.len)));
         for (send, receive) in sends.iter().zip(receives) {
             // SAFETY: the caller's promise.
             unsafe { receive.start.copy_from(send.start, send.len.min(receive.len)) };
         }
-        Ok(())
+        Ok(Box::new(Complete))
+    }
+
+    fn split(&mut self, _: Option<Subgroup<'_>>) -> Result<Option<Box<dyn Transport>>> {
+        Ok(None)
+    }
+}
+
+struct Complete;
+
+impl Request for Complete {
+    fn test(&mut self) -> Result<bool> {
+        Ok(true)
     }
 
     fn wait(&mut self) -> Result<()> {
         Ok(())
-    }
-}
-
-impl Network for Mirror {
-    fn split(&mut self, _: Option<(usize, usize)>) -> Result<Option<Box<dyn Network>>> {
-        Ok(None)
     }
 }
 

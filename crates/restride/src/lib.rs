@@ -28,26 +28,36 @@
 
 #![deny(missing_docs)]
 
+mod cache;
+mod codegen;
 mod comm;
+mod convert;
 mod copy;
 pub mod device;
 pub mod dist;
+mod driver;
 mod dtype;
 mod error;
 #[cfg(feature = "fft")]
 pub mod fft;
 mod isa;
 mod layout;
+mod machine;
 mod memory;
 mod nest;
 pub mod npy;
+mod pipelining;
 #[cfg(feature = "product")]
 pub mod product;
-mod recent;
 mod reduce;
+mod region;
+mod solver;
+mod sorting;
 mod threads;
 
-pub use copy::{Conversion, CopyPlan, Extents, Scale, Target, convert, copy, pack};
+pub use codegen::{Extents, Target};
+pub use convert::{Conversion, Scale};
+pub use copy::{CopyPlan, convert, copy, pack};
 #[cfg(feature = "ndarray")]
 pub use copy::{permute, permute_inplace, unpack};
 pub use dtype::{ByteOrder, Casting, DType, Element, Numeric, Untyped};
@@ -58,27 +68,8 @@ pub use reduce::reduce_ranks;
 pub use reduce::{Op, reduce_bytes, reduce_bytes_into, reduce_ranks_into};
 pub use threads::{num_threads, set_num_threads};
 
-/// What the Python package, the command, the tests and the benchmarks need beyond the API. It may change in any release.
 #[doc(hidden)]
-pub mod unstable {
-    pub use crate::comm::{
-        Collective, Member, Message, Network, Rows, Settings, Team, Transport, announce, connect, new_team, refuse,
-        run_with, transport_error,
-    };
-    pub use crate::copy::source::portability_warning;
-    pub use crate::device::unstable::*;
-    pub use crate::dist::block::Block;
-    pub use crate::dist::totals::Total;
-    pub use crate::error::Tuple;
-    #[cfg(feature = "fft")]
-    pub use crate::fft::unstable::*;
-    pub use crate::layout::{Item, Operand};
-    pub use crate::npy::unstable::*;
-    #[cfg(feature = "product")]
-    pub use crate::product::einsum::summing_ellipsis;
-    pub use crate::threads::interrupt::{check as check_interrupt, interruptible};
-    pub use crate::threads::{override_num_threads, with_thread_limit};
-}
+pub mod unstable;
 
 #[cfg(all(doctest, feature = "fft", feature = "ndarray", feature = "product"))]
 #[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]

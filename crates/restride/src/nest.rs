@@ -4,18 +4,25 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use crate::sorting::SortAxes;
+
 /// An index space that fits in `isize` has at most 62 axes above extent 1; blocking may split a few.
 const MAX_LOOPS: usize = 66;
 
+/// The destination's place among the operands of a nest. It comes first, so loops are sorted by its strides.
+pub(crate) const DST: usize = 0;
+/// The source's place among the operands.
+pub(crate) const SRC: usize = 1;
+
 /// One loop of a nest over `N` operands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Loop<const N: usize> {
     pub extent: usize,
     pub strides: [isize; N],
 }
 
 /// Loops, innermost first, and the offset at which each operand starts.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Nest<const N: usize> {
     pub loops: SmallVec<[Loop<N>; 8]>,
     pub start: [isize; N],
@@ -44,7 +51,7 @@ impl<const N: usize> Nest<N> {
                 nest.reverse(index);
             }
         }
-        nest.loops.sort_unstable_by_key(|each| each.strides[0]);
+        nest.loops.sort_axes_by_key(|each| each.strides[0]);
         nest.loops.dedup_by(|outer, inner| {
             let follows = |k: usize| inner.strides[k].checked_mul(inner.extent as isize) == Some(outer.strides[k]);
             let merges = (0..N).all(follows);

@@ -37,15 +37,15 @@ fn permute_agrees_with_ndarray_on_sliced_and_reversed_sources() {
 }
 
 #[test]
-fn large_arrays_are_exact_on_every_route_that_the_planner_picks() {
+fn large_arrays_are_exact_with_every_solver_that_the_planner_picks() {
     let cases: [(&[usize], &[usize], &str); 7] = [
         (&[1104, 1500], &[1, 0], "line transpose"),
-        (&[1501, 1103], &[1, 0], ": tiled transpose, staged and streamed"),
-        (&[128, 16384], &[1, 0], "tiled transpose, staged and streamed"),
+        (&[1501, 1103], &[1, 0], ": streamed blocks (tiled transpose"),
+        (&[128, 16384], &[1, 0], "streamed blocks (tiled transpose"),
         (&[150, 140, 80], &[1, 0, 2], "streamed runs"),
-        (&[700, 801, 3], &[2, 0, 1], "staged and streamed, in blocks of 24576 bytes"),
-        (&[32, 32, 32], &[2, 1, 0], "tiled transpose, staged, in"),
-        (&[300, 301], &[1, 0], "tiled transpose, direct"),
+        (&[700, 801, 3], &[2, 0, 1], "in blocks of 24576 bytes"),
+        (&[32, 32, 32], &[2, 1, 0], "buffered blocks (tiled transpose"),
+        (&[300, 301], &[1, 0], "tall blocks (tiled transpose"),
     ];
     for (shape, axes, chosen) in cases {
         let array = counting(shape);

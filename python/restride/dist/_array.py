@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec
 import numpy as np
 
 from .._arrays import NdArray, Shape, write_as
-from .._native import Boxes, Device, Ranks, copyto, host_array
-from ._calls import collective, expect, fill
+from .._native import Boxes, Device, Ranks, copyto, host_array, shared_array
+from ._calls import collective, expect
 
 if TYPE_CHECKING:
     from ._distribution import Distribution
@@ -141,8 +141,13 @@ class Array:
         """Collective. Return the global array on the root and None elsewhere, or on every rank if `root` is None."""
         if root is not None and root != self._ranks.rank:
             return self._boxes.gather(self._padded, None, root)
-        shape = self.components + self._distribution.shape
-        return fill(out, shape, self.dtype, lambda whole: self._boxes.gather(self._padded, whole, root), travels=False)
+        result = (
+            np.empty(self.components + self._distribution.shape, self.dtype)
+            if out is None
+            else shared_array(out, "out")
+        )
+        write_as(self.dtype, result, lambda whole: self._boxes.gather(self._padded, whole, root))
+        return result if out is None else out
 
     @collective
     def redistribute(self, other: "Distribution", *, out: "Array | None" = None) -> "Array":
@@ -151,9 +156,10 @@ class Array:
 
         expect(other, Distribution, "other")
         result = other.zeros(self.dtype, self.components, device=self.device) if out is None else out
-        return Array._filled(
-            result, self.dtype, lambda dst: self._boxes.redistribute(self._padded, other._boxes, result._boxes, dst)
-        )
+        expect(result, Array, "out")
+        if result.distribution != other:
+            raise ValueError(f"the result has {other._boxes}, but out has {result._boxes}")
+        return Array._filled(result, self.dtype, lambda dst: self._boxes.redistribute(self._padded, result._boxes, dst))
 
     @staticmethod
     def _filled(out: "Array", dtype: np.dtype[Any], write: Callable[[NdArray], object]) -> "Array":
@@ -179,7 +185,7 @@ class Array:
     @collective
     def fold_halo(self) -> None:
         """Collective. The adjoint of `fill_halo`: add halo cells to those they stand for, then zero the halo."""
-        self._boxes.fold_halo(host_array(self._padded, "fold_halo"))
+        self._boxes.fold_halo(self._padded)
 
     @collective
     @refusing_axes
@@ -188,20 +194,14 @@ class Array:
 
         If `exact` it is correctly rounded, and so the same on any number of ranks.
         """
-        dtype = {"b": np.int64, "i": np.int64, "u": np.uint64}.get(self.dtype.kind, self.dtype)
-        return self._total("exact" if exact else "sum", dtype)
+        return self._boxes.total(self._padded, "exact" if exact else "sum")[()]
 
     @collective
     def min(self) -> Any:
         """Collective. Return the least element, or NaN if there is one."""
-        return self._total("min", self.dtype)
+        return self._boxes.total(self._padded, "min")[()]
 
     @collective
     def max(self) -> Any:
         """Collective. Return the greatest element, or NaN if there is one."""
-        return self._total("max", self.dtype)
-
-    def _total(self, name: str, dtype: Any) -> Any:
-        result = np.empty((), dtype)
-        self._boxes.total(host_array(self._padded, "a total"), name, result)
-        return result[()]
+        return self._boxes.total(self._padded, "max")[()]

@@ -1,14 +1,13 @@
 """What all collective calls share: telling the other ranks of a refusal, and taking arrays as users give them."""
 
 import functools
-import pickle
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from .._arrays import NdArray, Shape, native, write_as
-from .._native import Ranks, host_array, shared_array
+from .._arrays import NdArray, native
+from .._native import Ranks, host_array
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -41,24 +40,3 @@ def as_source(given: object, call: str) -> tuple[NdArray, np.dtype[Any]]:
     """An argument in this machine's byte order, so that ranks need not agree on theirs, and its own type."""
     array = host_array(given, call)
     return array if array.dtype.isnative else array.astype(native(array.dtype)), array.dtype
-
-
-def announce(ranks: Ranks, call: str, root: int, given: object) -> tuple[NdArray | None, np.dtype[Any], Shape]:
-    """Collective. Like `as_source`, for an array that only the root needs, and with its shape."""
-    if given is None:
-        if ranks.rank == root:
-            raise ValueError("the root needs an array, but has None")
-        dtype, shape = pickle.loads(ranks.announce(call, root, b""))
-        return None, dtype, shape
-    array, dtype = as_source(given, call)
-    ranks.announce(call, root, pickle.dumps((dtype, array.shape)))
-    return array, dtype, array.shape
-
-
-def fill(
-    out: Any, shape: Shape, dtype: np.dtype[Any], write: Callable[[NdArray], object], *, travels: bool = True
-) -> Any:
-    """Has `write` fill `out` or a new array. It writes `dtype`, in this machine's byte order if it `travels`."""
-    result = np.empty(shape, dtype) if out is None else shared_array(out, "out")
-    write_as(native(dtype) if travels else dtype, result, write)
-    return result if out is None else out

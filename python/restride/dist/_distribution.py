@@ -15,7 +15,7 @@ from .._arrays import Shape, native
 from .._native import Boxes, Device, describe_file, host_array, saved_descr, shared_block
 from ..device import open as open_device
 from ._array import Array
-from ._calls import announce, collective, expect
+from ._calls import as_source, collective, expect
 from ._comm import Comm
 
 Box = tuple[slice, ...]
@@ -86,9 +86,8 @@ class Distribution:
 
     def _adopt(self, comm: Comm, boxes: Boxes) -> None:
         self._comm, self._ranks, self._boxes = comm, comm._ranks, boxes
-        self._shape, self._grid, self._order, self._halo, self._periodic = boxes.facts()
+        self._shape, self._grid, self._order, self._halo, self._periodic = boxes.properties()
         extents = [stop - start for start, stop in boxes.box_of(comm.rank)]
-        self._padded_shape = [extent + 2 * width for extent, width in zip(extents, self._halo, strict=True)]
         self._inside: Any = (
             ...,
             *(slice(width, width + extent) for extent, width in zip(extents, self._halo, strict=True)),
@@ -165,11 +164,14 @@ class Distribution:
 
         This rank's block is on `device`, or on the host.
         """
-        leading = [*map(operator.index, components)] if np.iterable(components) else [operator.index(components)]
-        order = [*range(len(leading)), *(len(leading) + axis for axis in self._order)]
-        shape = [*leading, *self._padded_shape]
-        zeros: Any = np.zeros if device is None else open_device(device).zeros
-        return self.wrap(zeros([shape[axis] for axis in order], dtype).transpose(np.argsort(order)))
+        # An empty array settles the type as NumPy would, and is refused if it holds objects.
+        settled = host_array(np.zeros(0, dtype), "zeros")
+        if settled.ndim > 1:
+            raise ValueError(f"{dtype!r} is the type of a whole array; give its shape as components")
+        leading = [*components] if np.iterable(components) else [components]
+        return Array._over(
+            self, self._boxes.zeros(settled.dtype, leading, None if device is None else open_device(device))
+        )
 
     def wrap(self, padded: object) -> Array:
         """Return an array over the caller's memory, which has any components, then this rank's box with its halo."""
@@ -185,9 +187,15 @@ class Distribution:
 
         Elsewhere `a` is None, or has the same shape and type. It is on the host, and this rank's block on `device`.
         """
-        whole, dtype, shape = announce(self._ranks, "scatter", root, a)
-        result = self._for_global(out, native(dtype), shape, "the array", device)
-        return Array._filled(result, native(dtype), lambda dst: result._boxes.scatter(dst, whole, root))
+        whole = None if a is None else as_source(a, "scatter")[0]
+        opened = None if device is None else open_device(device)
+        if out is None:
+            return Array._over(self, self._boxes.scatter(whole, root, opened))
+        self._check_out(out)
+        if opened is not None and opened != out.device:
+            raise ValueError(f"the result is on {opened.name}, but out is not")
+        dtype = native(out.dtype) if whole is None else whole.dtype
+        return Array._filled(out, dtype, lambda dst: out._boxes.scatter_into(dst, whole, root))
 
     @collective
     def load(self, path: str | os.PathLike[str], *, out: Array | None = None) -> Array:
@@ -198,34 +206,27 @@ class Distribution:
         """
         path = Path(os.fsdecode(path))
         descr, shape = describe_file(path)
-        dtype = parse_descr(descr)
-        if isinstance(out, Array) and dtype.kind == "V" and dtype == parse_descr(saved_descr(native(out.dtype))):
+        dtype = parse_npy_descr(descr)
+        if isinstance(out, Array) and dtype.kind == "V" and dtype == parse_npy_descr(saved_descr(native(out.dtype))):
             dtype = out.dtype
-        result = self._for_global(out, native(dtype), tuple(shape), str(path))
+        components = tuple(shape[: max(len(shape) - len(self._shape), 0)])
+        if tuple(shape) != components + self.shape:
+            raise ValueError(
+                f"the distribution has shape {self.shape}, after any components, but {path} has {tuple(shape)}"
+            )
+        result = self.zeros(native(dtype), components) if out is None else out
+        self._check_out(result)
         # The library turns the bytes of numbers as it reads them, and leaves any others.
         is_turned = dtype.char in "?bhilqBHILQefdFD"
-        return Array._filled(
-            result, native(dtype) if is_turned else dtype, lambda dst: result._boxes.load(host_array(dst, "load"), path)
-        )
+        return Array._filled(result, native(dtype) if is_turned else dtype, lambda dst: result._boxes.load(dst, path))
 
-    def _for_global(
-        self, out: Array | None, dtype: np.dtype[Any], shape: Shape, name: str, device: Device | str | None = None
-    ) -> Array:
-        """An array that can take a global one."""
-        components = shape[: max(len(shape) - len(self._shape), 0)]
-        if shape != components + self.shape:
-            raise ValueError(f"the distribution has shape {self.shape}, after any components, but {name} has {shape}")
-        if out is None:
-            return self.zeros(dtype, components, device=device)
+    def _check_out(self, out: Array) -> None:
         expect(out, Array, "out")
-        if out.distribution != self or out.components != components:
-            raise ValueError(f"the result has components {components} and {self._boxes}, but out is {out}")
-        if device is not None and open_device(device) != out.device:
-            raise ValueError(f"the result is on {open_device(device).name}, but out is not")
-        return out
+        if out.distribution != self:
+            raise ValueError(f"the result has {self._boxes}, but out is {out}")
 
 
-def parse_descr(descr: str) -> np.dtype[Any]:
+def parse_npy_descr(descr: str) -> np.dtype[Any]:
     dtype: np.dtype[Any] = np.lib.format.descr_to_dtype(ast.literal_eval(descr))
     return dtype
 

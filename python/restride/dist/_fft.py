@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._arrays import NdArray, native
-from .._native import BoxTransform, host_array
+from .._native import BoxTransform
 from ..fft._transform import check_norm
 from ._array import Array
 from ._calls import collective, expect
@@ -48,7 +48,7 @@ class Fft:
             raise TypeError(f"kinds maps an axis to a name, as in {{0: 'dct2'}}, unlike {kinds!r}")
         by_axis = [(operator.index(axis), kind) for axis, kind in (kinds or {}).items()]
         self._plan = BoxTransform(d._boxes, signal, (axes, by_axis, modes, check_norm(norm)))
-        output, spectrum, self._axes = self._plan.facts()
+        output, spectrum, self._axes = self._plan.properties()
         self._sides = (d, signal), (Distribution._over(d.comm, output), np.dtype(spectrum))
         self._ranks = d._ranks
 
@@ -79,10 +79,7 @@ class Fft:
         expect(u, Array, "u")
         distribution, dtype = self._sides[forward]
         result = distribution.zeros(dtype, u.components) if out is None else out
-        for given in (u, result):
-            if isinstance(given, Array):
-                host_array(given._padded, "an FFT")
-        src = u._padded if u.dtype.isnative else u._padded.astype(native(u.dtype))
+        src = u._padded if u.dtype.isnative or u.device else u._padded.astype(native(u.dtype))
         return Array._filled(
             result, dtype, lambda dst: self._plan.run(forward, u._boxes, src, result._boxes, dst, bool(overwrite))
         )

@@ -5,10 +5,10 @@ use std::thread::{self, ThreadId};
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyList;
+use pyo3::types::{PyList, PyString};
 use pyo3::{ffi, intern};
 use restride::Result;
-use restride::unstable::{Message, Network, Transport, transport_error};
+use restride::unstable::{Message, Request, Subgroup, Transport, transport_error};
 
 /// `PyBUF_READ` and `PyBUF_WRITE`.
 const READ: c_int = 0x100;
@@ -18,14 +18,13 @@ const TAG: u8 = 0;
 pub struct Mpi4py {
     module: Py<PyAny>,
     comm: Py<PyAny>,
-    requests: Vec<Py<PyAny>>,
     /// The one thread that may call MPI, unless all may.
     caller: Option<ThreadId>,
 }
 
 impl Mpi4py {
     /// Collective. A transport over a duplicate of `comm`, with this rank's number and the size.
-    pub fn duplicate(comm: &Bound<'_, PyAny>) -> PyResult<(Box<dyn Network>, usize, usize)> {
+    pub fn duplicate(comm: &Bound<'_, PyAny>) -> PyResult<(Box<dyn Transport>, usize, usize)> {
         // Importing it would start MPI, and whoever has a communicator has imported it.
         let module = comm.py().import("sys")?.getattr("modules")?.call_method1("get", ("mpi4py.MPI",))?;
         if module.is_none() || !comm.is_instance(&module.getattr("Comm")?)? {
@@ -44,10 +43,10 @@ impl Mpi4py {
         Ok((Self::boxed(module, comm.call_method0("Dup")?)?, rank?, size?))
     }
 
-    fn boxed(module: Bound<'_, PyAny>, comm: Bound<'_, PyAny>) -> PyResult<Box<dyn Network>> {
+    fn boxed(module: Bound<'_, PyAny>, comm: Bound<'_, PyAny>) -> PyResult<Box<dyn Transport>> {
         let is_limited = module.call_method0("Query_thread")?.lt(module.getattr("THREAD_MULTIPLE")?)?;
         let caller = is_limited.then(|| thread::current().id());
-        Ok(Box::new(Self { module: module.unbind(), comm: comm.unbind(), requests: Vec::new(), caller }))
+        Ok(Box::new(Self { module: module.unbind(), comm: comm.unbind(), caller }))
     }
 
     fn check_attached(&self, py: Python<'_>) -> Result<()> {
@@ -57,12 +56,51 @@ impl Mpi4py {
         let finalized = self.module.call_method0(py, intern!(py, "Is_finalized")).and_then(|it| it.is_truthy(py));
         if finalized.map_err(transport_error)? { Err(transport_error("MPI has been finalized")) } else { Ok(()) }
     }
+}
+
+/// The requests of `mpi4py` that are not complete yet.
+struct Requests<'a> {
+    module: &'a Py<PyAny>,
+    requests: Vec<Py<PyAny>>,
+}
+
+impl Requests<'_> {
+    /// Calls `Testall` or `Waitall`. Both give true once all are complete.
+    fn complete(&mut self, py: Python<'_>, method: &Bound<'_, PyString>) -> Result<bool> {
+        let class = self.module.getattr(py, intern!(py, "Request"));
+        let outcome =
+            class.and_then(|class| class.call_method1(py, method, (PyList::new(py, &self.requests)?,))?.is_truthy(py));
+        let is_complete = outcome.inspect_err(|_| self.abandon(py)).map_err(transport_error)?;
+        if is_complete {
+            self.requests.clear();
+        }
+        Ok(is_complete)
+    }
 
     /// After a failure, a peer may never match a request, yet none may outlast its buffer.
     fn abandon(&mut self, py: Python<'_>) {
         for request in self.requests.drain(..).filter(|request| request.is_truthy(py).unwrap_or(false)) {
             _ = request.call_method0(py, "Cancel");
             _ = request.call_method0(py, "Wait");
+        }
+    }
+}
+
+// These attach even while Python shuts down, since giving up would leave MPI with the buffers.
+impl Request for Requests<'_> {
+    fn test(&mut self) -> Result<bool> {
+        Python::attach(|py| self.complete(py, intern!(py, "Testall")))
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        Python::attach(|py| self.complete(py, intern!(py, "Waitall")).map(|_| self.requests.clear()))
+    }
+}
+
+impl Drop for Requests<'_> {
+    fn drop(&mut self) {
+        if !self.requests.is_empty() {
+            _ = self.wait();
         }
     }
 }
@@ -77,39 +115,29 @@ unsafe impl Transport for Mpi4py {
         attached(|py| self.check_attached(py))
     }
 
-    unsafe fn start(&mut self, sends: &[Message], receives: &[Message]) -> Result<()> {
+    unsafe fn start(&self, sends: &[Message], receives: &[Message]) -> Result<Box<dyn Request + '_>> {
+        let mut started = Box::new(Requests { module: &self.module, requests: Vec::new() });
         attached(|py| {
             let ways = [(intern!(py, "Irecv"), WRITE, receives), (intern!(py, "Isend"), READ, sends)];
-            let started = ways.into_iter().try_for_each(|(method, access, messages)| {
+            let outcome = ways.into_iter().try_for_each(|(method, access, messages)| {
                 for &Message { peer, start, len } in messages {
                     // SAFETY: the caller's promise; the request alone keeps the view, which is a new reference or null.
                     let bytes = unsafe {
                         Bound::from_owned_ptr_or_err(py, ffi::PyMemoryView_FromMemory(start.cast(), len as _, access))
                     }?;
-                    self.requests.push(self.comm.call_method1(py, method, (bytes, peer, TAG))?);
+                    started.requests.push(self.comm.call_method1(py, method, (bytes, peer, TAG))?);
                 }
                 Ok(())
             });
-            started.inspect_err(|_: &PyErr| self.abandon(py)).map_err(transport_error)
-        })
+            outcome.inspect_err(|_: &PyErr| started.abandon(py)).map_err(transport_error)
+        })?;
+        Ok(started)
     }
 
-    fn wait(&mut self) -> Result<()> {
-        // Giving up here would leave MPI with the buffers.
-        Python::attach(|py| {
-            let class = self.module.getattr(py, intern!(py, "Request"));
-            let waited = class
-                .and_then(|class| class.call_method1(py, intern!(py, "Waitall"), (PyList::new(py, &self.requests)?,)));
-            waited.map(|_| self.requests.clear()).inspect_err(|_| self.abandon(py)).map_err(transport_error)
-        })
-    }
-}
-
-impl Network for Mpi4py {
-    fn split(&mut self, color_and_key: Option<(usize, usize)>) -> Result<Option<Box<dyn Network>>> {
+    fn split(&mut self, subgroup: Option<Subgroup<'_>>) -> Result<Option<Box<dyn Transport>>> {
         attached(|py| {
             let (module, comm) = (self.module.bind(py), self.comm.bind(py));
-            let split = || match color_and_key {
+            let split = || match subgroup.map(|own| (own.members[0], own.rank)) {
                 Some(arguments) => Self::boxed(module.clone(), comm.call_method1("Split", arguments)?).map(Some),
                 None => comm.call_method1("Split", (module.getattr("UNDEFINED")?, 0)).map(|_| None),
             };

@@ -2,17 +2,17 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use numpy::PyUntypedArrayMethods;
-use pyo3::exceptions::PyValueError;
+use numpy::{PyArrayDescr, PyUntypedArrayMethods};
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use restride::Order;
 use restride::dist::Comm;
-use restride::unstable::{self, Collective, Member, Rows, Settings};
+use restride::dist::dynamic::Collective;
+use restride::unstable::{self, Member, Settings};
 
 use super::mpi4py::Mpi4py;
-use super::{NdArray, destination, source, together};
+use super::operands::{NdArray, dtype_of, local};
+use super::together;
 use crate::arguments::{Count, Counts};
-use crate::array::Array;
 use crate::errors::{OrRaise, kind_of};
 
 /// In-process ranks, whose threads Python starts.
@@ -56,8 +56,8 @@ pub struct Ranks(pub(super) Comm);
 impl Ranks {
     #[staticmethod]
     fn from_mpi4py(comm: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let (network, rank, size) = Mpi4py::duplicate(comm)?;
-        together(comm.py(), || unstable::connect(network, rank, size)).map(Self)
+        let (transport, rank, size) = Mpi4py::duplicate(comm)?;
+        together(comm.py(), || unstable::connect(transport, rank, size)).map(Self)
     }
 
     #[getter]
@@ -81,52 +81,63 @@ impl Ranks {
     /// Takes this rank's part in a call that has raised `cause`, and raises what all ranks get.
     fn refuse(&self, call: &str, cause: &Bound<'_, PyAny>) -> PyResult<()> {
         let (kind, reason) = (kind_of(cause), cause.to_string());
-        together(cause.py(), || Err(unstable::refuse(&self.0, call, kind, reason)))
+        together(cause.py(), || Err(self.0.refuse(call, kind, reason)))
     }
 
-    fn announce(&self, py: Python<'_>, call: &str, root: Count, news: &[u8]) -> PyResult<Vec<u8>> {
-        together(py, || unstable::announce(&self.0, call, root.0, news))
-    }
-
-    fn collective(
+    /// Runs a collective. Gives its result, if this rank gets one, and any counts of rows.
+    ///
+    /// `src` is in this machine's byte order, and `dtype` is the type that it was given in. `destination(shape, dtype)` gives what
+    /// to return as the result, and the array to fill, in this machine's byte order.
+    #[allow(clippy::too_many_arguments, clippy::type_complexity)]
+    fn collective<'py>(
         &self,
-        py: Python<'_>,
         name: &str,
         op: &str,
         root: Count,
-        src: Option<NdArray<'_>>,
-        dst: Option<NdArray<'_>>,
-    ) -> PyResult<()> {
-        let (op, root) = (op.parse().or_raise()?, root.0);
-        let call = match name {
-            "all_reduce" => Collective::AllReduce(op),
-            "reduce" => Collective::Reduce(op, root),
-            "reduce_scatter" => Collective::ReduceScatter(op),
-            "broadcast" => Collective::Broadcast(root),
-            "scatter" => Collective::Scatter(root),
-            "gather" => Collective::Gather(root),
-            "all_gather" => Collective::AllGather,
-            "all_to_all" => Collective::AllToAll,
-            _ => return Err(PyValueError::new_err(format!("there is no collective {name:?}"))),
+        counts: Option<Counts>,
+        src: Option<NdArray<'py>>,
+        dtype: Option<Bound<'py, PyArrayDescr>>,
+        destination: Bound<'py, PyAny>,
+    ) -> PyResult<(Option<Bound<'py, PyAny>>, Option<Vec<usize>>)> {
+        let (py, op, root) = (destination.py(), op.parse().or_raise()?, root.0);
+        let collective = match (name, &counts) {
+            ("all_reduce", _) => Collective::AllReduce { op },
+            ("reduce", _) => Collective::Reduce { op, root },
+            ("reduce_scatter", _) => Collective::ReduceScatter { op },
+            ("broadcast", _) => Collective::Broadcast { root },
+            ("scatter", _) => Collective::Scatter { root },
+            ("gather", _) => Collective::Gather { root },
+            ("all_gather", _) => Collective::AllGather,
+            ("all_to_all", _) => Collective::AllToAll,
+            ("all_to_all_v", Some(counts)) => Collective::AllToAllV { counts: &counts.0 },
+            _ => return Err(PyTypeError::new_err(format!("{name} needs a count of rows for each rank"))),
         };
-        let to = dst.as_ref().map(|dst| destination(dst, "out")).transpose()?;
-        let from = src.as_ref().map(source).transpose()?;
-        // SAFETY: the arrays are held, and the team knows that ranks may share memory.
-        together(py, || unsafe { call.run(&self.0, [from.as_ref(), to.as_ref()]) })
-    }
-
-    fn all_to_all_v<'py>(
-        &self,
-        src: NdArray<'py>,
-        counts: Counts,
-        dst: Option<NdArray<'py>>,
-    ) -> PyResult<(NdArray<'py>, Vec<usize>)> {
-        let (py, from) = (src.py(), source(&src)?);
-        let rows = together(py, || Rows::announce(&self.0, from, &counts.0))?;
-        let dst = dst.map_or_else(|| Array::empty(&rows.shape(), &src.dtype(), Order::C).map(|dst| dst.object), Ok)?;
-        let to = destination(&dst, "out")?;
-        // SAFETY: as in `collective`.
-        together(py, || unsafe { rows.deliver(&self.0, &to) })?;
-        Ok((dst, rows.counts().to_vec()))
+        let from = src.as_ref().map(|src| local(src, None)).transpose()?;
+        let mut prepared = match (&from, collective) {
+            // Preparing these passes no messages and cannot fail, so it keeps Python's lock.
+            (Some(_), Collective::AllReduce { .. } | Collective::AllGather) => {
+                self.0.prepare(collective, from.as_ref()).or_raise()
+            }
+            _ => together(py, || self.0.prepare(collective, from.as_ref())),
+        }?;
+        let dtype = match dtype {
+            Some(dtype) if src.as_ref().is_some_and(|src| !src.dtype().is(&dtype)) => {
+                unstable::mark_swapped(&mut prepared);
+                dtype
+            }
+            Some(dtype) => dtype,
+            None if unstable::is_marked_swapped(&prepared) => {
+                dtype_of(py, prepared.element_type(), None)?.call_method0("newbyteorder")?.cast_into()?
+            }
+            None => dtype_of(py, prepared.element_type(), None)?,
+        };
+        let received = prepared.received_counts().map(<[_]>::to_vec);
+        let Some(shape) = prepared.result_shape() else {
+            return together(py, || prepared.run_into(None)).map(|()| (None, received));
+        };
+        let (result, written): (Bound<'py, PyAny>, Bound<'py, PyAny>) = destination.call1((shape, dtype))?.extract()?;
+        let mut to = local(&written, Some("out"))?;
+        together(py, || prepared.run_into(Some(&mut to)))?;
+        Ok((Some(result), received))
     }
 }

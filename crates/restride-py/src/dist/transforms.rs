@@ -4,8 +4,8 @@ use numpy::PyArrayDescr;
 use pyo3::prelude::*;
 use restride::dist::Fft;
 
-use super::boxes::Boxes;
-use super::{NdArray, together};
+use super::arrays::Boxes;
+use super::together;
 use crate::errors::OrRaise;
 use crate::transforms::{Choices, number, options};
 
@@ -22,7 +22,7 @@ impl BoxTransform {
     }
 
     /// The spectrum's distribution and type, and the transformed axes.
-    fn facts(&self) -> (Boxes, String, Vec<usize>) {
+    fn properties(&self) -> (Boxes, String, Vec<usize>) {
         (Boxes(self.0.output().clone()), self.0.spectrum_dtype().to_string(), self.0.axes())
     }
 
@@ -38,14 +38,18 @@ impl BoxTransform {
         &self,
         forward: bool,
         boxes: &Boxes,
-        padded: NdArray<'_>,
+        padded: Bound<'_, PyAny>,
         out_boxes: &Boxes,
-        out: NdArray<'_>,
+        out: Bound<'_, PyAny>,
         overwrite: bool,
     ) -> PyResult<()> {
-        let src = if overwrite { boxes.to_write(&padded, "the array") } else { boxes.to_read(&padded) }?;
-        let dst = out_boxes.to_write(&out, "out")?;
-        // SAFETY: as for `Boxes`.
-        together(out.py(), || unsafe { src.transform(&self.0, forward, &dst, overwrite) })
+        let mut src = boxes.array(&padded, overwrite.then_some("the array"))?;
+        let mut dst = out_boxes.array(&out, Some("out"))?;
+        together(out.py(), || match (forward, overwrite) {
+            (true, false) => src.forward_into(&self.0, &mut dst),
+            (true, true) => src.forward_overwriting_into(&self.0, &mut dst),
+            (false, false) => src.backward_into(&self.0, &mut dst),
+            (false, true) => src.backward_overwriting_into(&self.0, &mut dst),
+        })
     }
 }

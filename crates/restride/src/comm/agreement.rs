@@ -2,13 +2,17 @@
 
 use twox_hash::XxHash64;
 
-use super::link::Link;
+use super::state::CommState;
 use crate::error::{Error, ErrorKind, Result, error};
 
 /// An error quotes this many different calls or refusals, each up to this many bytes, and this many ranks for each.
 const QUOTED: usize = 3;
 const QUOTED_BYTES: usize = 4096;
 const NAMED_RANKS: usize = 8;
+
+/// What a rank gives in place of the hash of its call. All ranks learn the least, so a refusal outranks a question.
+const REFUSING: u64 = 0;
+const ASKING: u64 = 1;
 
 /// The kinds that a refusal keeps on its way to the other ranks, numbered from 1.
 const KINDS: [ErrorKind; 8] = [
@@ -27,15 +31,31 @@ pub(crate) fn digest(parts: &[&[u8]]) -> u64 {
     parts.iter().fold(0, |seed, part| XxHash64::oneshot(seed, part))
 }
 
-impl Link {
+impl CommState {
     /// Succeeds on every rank if all give the same `call` and `arguments`, and otherwise fails with the same error on all.
     ///
     /// No rank returns before every rank has arrived.
     pub fn agree(&mut self, call: &str, arguments: Result<&str, &Error>) -> Result<()> {
-        let own = arguments.map_or([0, u64::MAX], |arguments| [digest(&[call.as_bytes(), arguments.as_bytes()]); 2]);
-        match self.bounds(own)? {
-            [least, greatest] if least == greatest => Ok(()),
+        // A rank that has asked gives its own call in the next round, which then differs from this one.
+        while !self.agree_unless_asked(call, arguments)? {}
+        Ok(())
+    }
+
+    /// The same, but gives false if some rank [asks](Self::ask) for an announcement, and none refuses.
+    pub(super) fn agree_unless_asked(&mut self, call: &str, arguments: Result<&str, &Error>) -> Result<bool> {
+        let hash = |arguments: &str| digest(&[call.as_bytes(), arguments.as_bytes()]).max(ASKING + 1);
+        match self.bounds(arguments.map_or([REFUSING, u64::MAX], |arguments| [hash(arguments); 2]))? {
+            [least, greatest] if least == greatest => Ok(true),
+            [ASKING, _] => Ok(false),
             _ => Err(self.explain(call, arguments)?),
+        }
+    }
+
+    /// Takes part in the first round of a call as a rank that cannot describe it before it has heard from the root.
+    pub(super) fn ask(&mut self, call: &str, arguments: &str) -> Result<()> {
+        match self.bounds([ASKING, u64::MAX])? {
+            [ASKING, _] => Ok(()),
+            _ => Err(self.explain(call, Ok(arguments))?),
         }
     }
 
@@ -46,17 +66,13 @@ impl Link {
 
     /// The least of all ranks' first numbers, and the greatest of their second. Hearing of a rank twice changes neither.
     fn bounds(&mut self, mut bounds: [u64; 2]) -> Result<[u64; 2]> {
+        self.rounds += 1;
         for distance in self.doubling() {
             let mut heard = [0; 2];
             self.shift(distance, bytemuck::cast_slice(&bounds), bytemuck::cast_slice_mut(&mut heard))?;
             bounds = [bounds[0].min(heard[0]), bounds[1].max(heard[1])];
         }
         Ok(bounds)
-    }
-
-    /// Gives a step's outcome if it has succeeded on every rank.
-    pub fn confirm<T>(&mut self, call: &str, outcome: Result<T>) -> Result<T> {
-        self.agree(call, outcome.as_ref().map(|_| "")).and(outcome)
     }
 
     #[cold]
@@ -67,15 +83,16 @@ impl Link {
                 (format!("{call}: {refusal}"), 1 + KINDS.iter().position(|&kind| kind == refusal.kind()).unwrap_or(0))
             }
         };
-        let stances = self.gather_words(&[kind as u64, digest(&[text.as_bytes()])])?;
+        let signatures = self.gather_words(&[kind as u64, digest(&[text.as_bytes()])])?;
         text.truncate((0..=QUOTED_BYTES.min(text.len())).rfind(|&len| text.is_char_boundary(len)).unwrap_or(0));
-        let stance = |rank: usize| &stances[2 * rank..][..2];
-        let refusal = (0..self.size).map(|rank| stance(rank)[0]).find(|&kind| kind > 0);
+        let signature = |rank: usize| &signatures[2 * rank..][..2];
+        let refusal = (0..self.size).map(|rank| signature(rank)[0]).find(|&kind| kind > 0);
         let mut unquoted: Vec<usize> =
-            (0..self.size).filter(|&rank| refusal.is_none() || stance(rank)[0] > 0).collect();
+            (0..self.size).filter(|&rank| refusal.is_none() || signature(rank)[0] > 0).collect();
         let mut quotes = Vec::new();
         while let Some(&speaker) = unquoted.first().filter(|_| quotes.len() < QUOTED) {
-            let alike: Vec<usize> = unquoted.extract_if(.., |&mut rank| stance(rank) == stance(speaker)).collect();
+            let alike: Vec<usize> =
+                unquoted.extract_if(.., |&mut rank| signature(rank) == signature(speaker)).collect();
             let said = self.share(speaker, text.as_bytes())?;
             let verb = if refusal.is_some() { "refused" } else { "called" };
             quotes.push(format!("{} {verb} {}", name_ranks(&alike), String::from_utf8_lossy(&said)));

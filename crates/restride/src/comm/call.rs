@@ -3,14 +3,13 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::MutexGuard;
 
-use super::link::Link;
-use super::team::Claim;
-use super::{Comm, Wire};
-use crate::copy::{Cold, copy_region};
-use crate::device::{self, Device};
+use super::announcement::Announcement;
+use super::communicator::Comm;
+use super::state::CommState;
+use super::transport::Claim;
+use crate::copy::Context;
 use crate::error::{Error, Result, error};
-use crate::layout::{Order, Region};
-use crate::memory::Scratch;
+use crate::region::{RawRegion, Region, RegionMut, Space, SpaceBuffer};
 
 /// What one rank is about to do.
 #[derive(Default)]
@@ -18,14 +17,16 @@ pub(crate) struct Intent<'a> {
     /// All that the ranks must agree on, for people to read.
     pub arguments: String,
     /// What it reads, unless that is what it writes and the call is safe in place.
-    pub src: Option<&'a Region>,
-    /// Where that lies, unless it is on the host.
-    pub src_device: Option<&'a Device>,
+    pub src: Option<&'a Region<'a>>,
     /// Whether the source may serve as scratch.
     pub overwrites_src: bool,
-    pub dst: Option<&'a Region>,
-    /// Room for the operands of a fold.
-    pub tray_bytes: usize,
+    pub dst: Option<&'a RawRegion>,
+    /// The device that takes part. Either every rank has one, or none has.
+    pub space: Space,
+    /// What a reduction needs of its buffer.
+    pub reduction_bytes: usize,
+    /// The root of a broadcast or a scatter, and on that rank what it tells those that ask.
+    pub root: Option<(usize, Option<&'a Announcement>)>,
 }
 
 impl From<String> for Intent<'_> {
@@ -36,106 +37,96 @@ impl From<String> for Intent<'_> {
 
 /// A call on which all ranks have agreed. It has the communicator to itself.
 pub(crate) struct Call<'a> {
-    link: MutexGuard<'a, Link>,
-    /// The source, or a copy of it. No other rank writes to it.
-    pub src: Option<Region>,
-    src_device: Option<Device>,
-    copy: Scratch,
-    device_copy: Option<device::Array<u8>>,
+    pub(super) state: MutexGuard<'a, CommState>,
+    name: &'a str,
+    pub context: Context,
 }
 
 impl Comm {
     /// Begins a call that has no operands.
-    pub(crate) fn begin(&self, name: &str, arguments: Result<String>) -> Result<Call<'_>> {
-        // SAFETY: there is no source.
-        unsafe { self.begin_with(name, arguments.map(Intent::from)) }
+    pub(crate) fn begin<'a>(&'a self, name: &'a str, arguments: Result<String>) -> Result<Call<'a>> {
+        self.begin_with(name, arguments.map(Intent::from), &mut SpaceBuffer::default()).map(|(call, _)| call)
     }
 
     /// Takes this rank's part in a call that it refuses, and gives the error that all ranks get.
-    pub(crate) fn refuse(&self, name: &str, refusal: Error) -> Error {
+    pub(crate) fn refuse_with(&self, name: &str, refusal: Error) -> Error {
         self.begin(name, Err(refusal.clone())).err().unwrap_or(refusal)
     }
 
-    /// # Safety
-    /// The elements of the source are readable.
-    pub(crate) unsafe fn begin_with(&self, name: &str, intent: Result<Intent<'_>>) -> Result<Call<'_>> {
-        let mut call =
-            Call { link: self.lock(), src: None, src_device: None, copy: Scratch::default(), device_copy: None };
-        call.broken.clone().map_or_else(|| call.transport().check(), Err)?;
+    /// Begins a call. If some rank might write to the source, it also gives a copy of that in `spare`, to read instead.
+    ///
+    /// The operands of Python, and handles on a device's memory, can overlap although they are borrowed. This is where that
+    /// ends: afterwards no rank writes what another step of the call reads.
+    pub(crate) fn begin_with<'a, 's>(
+        &'a self,
+        name: &'a str,
+        intent: Result<Intent<'_>>,
+        spare: &'s mut SpaceBuffer,
+    ) -> Result<(Call<'a>, Option<RegionMut<'s>>)> {
+        let context = intent.as_ref().map_or_else(|_| Context::default(), |intent| Context::new(&intent.space));
+        let mut call = Call { state: self.lock()?, name, context };
 
-        call.calls += 1;
-
-        let intent = intent.and_then(|intent| {
-            call.reserve_stage()?;
-            call.tray.reserve(intent.tray_bytes)?;
-            (call.src, call.src_device) = (intent.src.cloned(), intent.src_device.cloned());
-            if intent.src.zip(intent.dst).is_some_and(|(src, dst)| src.may_overlap(dst)) {
-                // SAFETY: the caller's promise.
-                unsafe { call.copy_source() }?;
+        let (mut spare, mut copy) = (Some(spare), None);
+        let mut copy_source = |context: &Context, src: &Region<'_>| {
+            copy = spare.take().map(|spare| context.duplicate(src, spare)).transpose()?;
+            Ok(())
+        };
+        let intent = intent.and_then(|mut intent| {
+            let bytes = intent.src.map_or(0, |src| src.bytes()).max(intent.dst.map_or(0, RawRegion::bytes));
+            call.state.reserve_message_buffer(&call.context, bytes)?;
+            call.reduction_buffer.reserve(intent.reduction_bytes)?;
+            if let Some(src) = intent.src.take_if(|src| intent.dst.is_some_and(|dst| src.may_overlap(dst))) {
+                copy_source(&call.context, src)?;
             }
             Ok(intent)
         });
-        // Handles on a device's memory are shared freely, even in Rust.
-        let claims = (call.settings.may_share_memory || call.src_device.is_some()) && call.size > 1;
-        if let (Wire::Seat(seat), Ok(intent), true) = (&call.wire, &intent, claims) {
-            seat.claim(Claim { dst: intent.dst.cloned(), scratch: call.src.clone().filter(|_| intent.overwrites_src) });
+        let may_share = (call.settings.may_share_memory || call.context.space().is_some()) && call.size > 1;
+        if let (Some(shared), Ok(intent), true) = (call.transport.shared_memory(), &intent, may_share) {
+            let scratch = intent.src.filter(|_| intent.overwrites_src).map(|src| RawRegion::clone(src));
+            shared.claim(Claim { dst: intent.dst.cloned(), scratch });
         }
-        call.agree(name, intent.as_ref().map(|intent| intent.arguments.as_str()))?;
+        let arguments = intent.as_ref().map(|intent| intent.arguments.as_str());
+        while !call.agree_unless_asked(name, arguments)? {
+            // A rank in any other call says so in the next round, and all get the error.
+            if let Ok(Intent { root: Some((root, announcement)), .. }) = intent {
+                call.announce(name, root, announcement)?;
+            }
+        }
 
-        if let (Wire::Seat(seat), true) = (&call.wire, claims) {
-            let meets = |claimed: &Option<Region>, own: &Region| claimed.as_ref().is_some_and(|it| it.may_overlap(own));
-            let rival = intent?.dst.and_then(|dst| seat.claimant(|claim| meets(&claim.dst, dst)));
-            let writer = call
-                .src
-                .as_ref()
-                .and_then(|src| seat.claimant(|claim| meets(&claim.dst, src) || meets(&claim.scratch, src)));
-            let separated = match (rival, writer) {
-                (Some(rival), _) => Err(error!(Value, "its destination may overlap that of rank {rival}")),
-                // SAFETY: the caller's promise, and no rank writes before the next round.
-                (None, Some(_)) => unsafe { call.copy_source() },
-                (None, None) => Ok(()),
+        if let (Some(shared), Ok(Intent { src, dst, .. }), true) = (call.transport.shared_memory(), intent, may_share) {
+            let meets =
+                |claimed: &Option<RawRegion>, own: &RawRegion| claimed.as_ref().is_some_and(|it| it.may_overlap(own));
+            let is_written = |src: &&Region<'_>| {
+                shared.claimant(&|claim| meets(&claim.dst, src) || meets(&claim.scratch, src)).is_some()
             };
-            call.confirm(name, separated)?;
+            let separated = match dst.and_then(|dst| shared.claimant(&|claim| meets(&claim.dst, dst))) {
+                Some(rival) => Err(error!(Value, "its destination may overlap that of rank {rival}")),
+                // No rank writes before the next round.
+                None => src.filter(is_written).map_or(Ok(()), |src| copy_source(&call.context, src)),
+            };
+            call.confirm(separated)?;
         }
-        Ok(call)
+        Ok((call, copy))
     }
 }
 
 impl Call<'_> {
-    /// # Safety
-    /// The elements of the source are readable.
-    unsafe fn copy_source(&mut self) -> Result<()> {
-        let Some(src) = &mut self.src else { return Ok(()) };
-        let like_src = |start| Region::ordered(start, src.item_size, &src.shape, src.memory_order().into_iter());
-        // SAFETY: the caller's promise, and the copy is new. An earlier one is dropped only after it has been read.
-        unsafe {
-            if let Some(device) = &self.src_device {
-                let copy = device::Array::allocate(device, &[src.bytes()], 1, Order::C)?;
-                let to = like_src(copy.region.origin);
-                device.copy_region(src, &to)?;
-                (*src, self.device_copy) = (to, Some(copy));
-            } else {
-                let mut copy = Scratch::default();
-                copy.reserve(src.bytes())?;
-                let to = like_src(copy.start());
-                copy_region(src, &to, Cold::default());
-                (*src, self.copy) = (to, copy);
-            }
-        }
-        Ok(())
+    /// Gives a step's outcome if it has succeeded on every rank.
+    pub fn confirm<T>(&mut self, outcome: Result<T>) -> Result<T> {
+        self.state.agree(self.name, outcome.as_ref().map(|_| "")).and(outcome)
     }
 }
 
 impl Deref for Call<'_> {
-    type Target = Link;
+    type Target = CommState;
 
-    fn deref(&self) -> &Link {
-        &self.link
+    fn deref(&self) -> &CommState {
+        &self.state
     }
 }
 
 impl DerefMut for Call<'_> {
-    fn deref_mut(&mut self) -> &mut Link {
-        &mut self.link
+    fn deref_mut(&mut self) -> &mut CommState {
+        &mut self.state
     }
 }

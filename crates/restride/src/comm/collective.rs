@@ -1,175 +1,204 @@
 //! The collectives on operands of any type: what each takes and gives, and the regions that it exchanges.
 
-use super::Comm;
-use super::call::Intent;
+use super::announcement::Announcement;
+use super::call::{Call, Intent};
+use super::communicator::Comm;
 use super::exchange::Exchange;
-use super::folds::{Folding, Takers};
-use super::link::Link;
-use crate::copy::{Cold, copy_region};
-use crate::dtype::Encoding;
+use super::reductions::{Recipients, ReductionOperands};
 use crate::error::{Result, Tuple, error};
-use crate::layout::{Operand, PerAxis, Region};
+use crate::layout::PerAxis;
+use crate::machine::OutOfCache;
 use crate::reduce::Op;
+use crate::region::{ElementType, LocalArray, Region, RegionMut, SpaceBuffer};
 
-/// A collective, with its arguments other than arrays. A lone number is the root.
-#[derive(Debug, Clone, Copy)]
+/// One of the collectives of a [`Comm`], with its arguments other than arrays. [`Comm::prepare`] has an example.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 #[allow(missing_docs)]
-pub enum Collective {
-    AllReduce(Op),
-    Reduce(Op, usize),
-    ReduceScatter(Op),
-    Broadcast(usize),
-    Scatter(usize),
-    Gather(usize),
+pub enum Collective<'a> {
+    AllReduce { op: Op },
+    Reduce { op: Op, root: usize },
+    ReduceScatter { op: Op },
+    Broadcast { root: usize },
+    Scatter { root: usize },
+    Gather { root: usize },
     AllGather,
     AllToAll,
+    AllToAllV { counts: &'a [usize] },
 }
 
-use Collective::{AllGather, AllReduce, AllToAll, Broadcast, Gather, Reduce, ReduceScatter, Scatter};
+use Collective::{AllGather, AllReduce, AllToAll, AllToAllV, Broadcast, Gather, Reduce, ReduceScatter, Scatter};
 
-impl Collective {
+/// The source of a collective.
+#[derive(Clone, Copy)]
+pub(super) enum Source<'a> {
+    Array(&'a LocalArray<'a>),
+    Destination,
+    Absent,
+}
+
+impl Collective<'_> {
     pub(super) fn name(self) -> &'static str {
         match self {
-            AllReduce(_) => "all_reduce",
-            Reduce(..) => "reduce",
-            ReduceScatter(_) => "reduce_scatter",
-            Broadcast(_) => "broadcast",
-            Scatter(_) => "scatter",
-            Gather(_) => "gather",
+            AllReduce { .. } => "all_reduce",
+            Reduce { .. } => "reduce",
+            ReduceScatter { .. } => "reduce_scatter",
+            Broadcast { .. } => "broadcast",
+            Scatter { .. } => "scatter",
+            Gather { .. } => "gather",
             AllGather => "all_gather",
             AllToAll => "all_to_all",
+            AllToAllV { .. } => "all_to_all_v",
         }
     }
 
-    fn fold(self) -> Option<(Op, Takers)> {
+    fn reduction(self) -> Option<(Op, Recipients)> {
         match self {
-            AllReduce(op) => Some((op, Takers::All)),
-            Reduce(op, root) => Some((op, Takers::Root(root))),
-            ReduceScatter(op) => Some((op, Takers::Each)),
+            AllReduce { op } => Some((op, Recipients::All)),
+            Reduce { op, root } => Some((op, Recipients::Root(root))),
+            ReduceScatter { op } => Some((op, Recipients::Each)),
             _ => None,
         }
     }
 
     /// For the source and the destination: the one rank that has it, if not all do.
-    fn roots(self) -> [Option<usize>; 2] {
+    pub(super) fn roots(self) -> [Option<usize>; 2] {
         match self {
-            Broadcast(root) | Scatter(root) => [Some(root), None],
-            Reduce(_, root) | Gather(root) => [None, Some(root)],
+            Broadcast { root } | Scatter { root } => [Some(root), None],
+            Reduce { root, .. } | Gather { root } => [None, Some(root)],
             _ => [None; 2],
         }
     }
 
     /// For the source and the destination: whether its first axis has an entry for each rank.
     fn stacks(self) -> [bool; 2] {
-        [matches!(self, ReduceScatter(_) | Scatter(_) | AllToAll), matches!(self, Gather(_) | AllGather | AllToAll)]
+        [
+            matches!(self, ReduceScatter { .. } | Scatter { .. } | AllToAll),
+            matches!(self, Gather { .. } | AllGather | AllToAll),
+        ]
     }
 
-    /// Runs it on a source and a destination. One that only the root uses is ignored elsewhere.
-    ///
-    /// # Safety
-    /// Until it returns, the source is readable and the destination writable, and only this call writes to either. They
-    /// may overlap. So may those of different ranks, if the team was told so.
-    pub unsafe fn run(self, comm: &Comm, operands: [Option<&Operand>; 2]) -> Result<()> {
-        let operands =
-            [0, 1].map(|side| operands[side].filter(|_| self.roots()[side].is_none_or(|root| root == comm.rank())));
-        let [src, dst] = operands.map(|operand| operand.map(|operand| &operand.region));
-        let mut folding = None;
-        let intent = self.check(comm, operands).and_then(|(given, each)| {
-            let shape = if self.stacks()[0] { stacked(comm.size(), &each) } else { each.clone() };
-            let mut arguments = format!("{}, shape {}", given.item, Tuple(&shape));
-            if let Some((op, takers)) = self.fold() {
-                folding = Some(comm.folding(op, given.item.numeric()?, &each, takers)?);
-                arguments += &format!(", op {op}");
-            }
-            arguments.extend(self.roots().into_iter().flatten().map(|root| format!(", root {root}")));
-            let is_in_place = src == dst && self.stacks() == [false; 2];
-            let tray_bytes = folding.as_ref().map_or(0, |folding| folding.tray_bytes);
-            Ok(Intent {
-                arguments,
-                overwrites_src: false,
-                src: src.filter(|_| !is_in_place),
-                dst,
-                tray_bytes,
-                src_device: None,
-            })
-        });
-        // SAFETY: the caller's promise.
-        let mut call = unsafe { comm.begin_with(self.name(), intent) }?;
-        let src = call.src.take().or(src.cloned());
-        // SAFETY: the caller's promise, and the call has separated the sources from the destinations.
-        unsafe {
-            match (folding, &src, dst, self) {
-                (Some(folding), Some(src), ..) => folding.run(&mut call, src, dst),
-                (_, _, Some(dst), Broadcast(root)) => broadcast(&mut call, src.as_ref(), dst, root),
-                _ => call.exchange(self.exchange(comm.size(), src.as_ref(), dst)),
-            }
-        }
-    }
-
-    /// Gives an operand that has the type, and the shape of one rank's entry.
-    fn check<'a>(self, comm: &Comm, operands: [Option<&'a Operand>; 2]) -> Result<(&'a Operand, PerAxis<usize>)> {
-        let (size, [src, dst], stacks) = (comm.size(), operands, self.stacks());
-        self.roots().into_iter().flatten().try_for_each(|root| comm.check_root(root))?;
-        for ((operand, root), name) in operands.into_iter().zip(self.roots()).zip(["a source", "a destination"]) {
-            if operand.is_none() && root.is_none_or(|root| root == comm.rank()) {
-                return Err(error!(Value, "this rank needs {name}, but has none"));
-            }
-        }
-        let given = src.or(dst).ok_or_else(|| error!(Value, "this rank has no array"))?;
-        let each = match given.shape() {
-            shape if !stacks[usize::from(src.is_none())] => shape,
+    /// The shapes of the source and of the destination, given one of them. `side` says which.
+    pub(super) fn shapes(self, size: usize, side: usize, given: &[usize]) -> Result<[PerAxis<usize>; 2]> {
+        let each = match given {
+            _ if !self.stacks()[side] => given,
             [first, each @ ..] if *first == size => each,
-            shape => {
-                let shape = Tuple(shape);
+            _ => {
+                let shape = Tuple(given);
                 return Err(error!(
                     Value,
                     "the first axis needs an entry for each of {size} ranks, but the shape is {shape}"
                 ));
             }
         };
-        if let Some(dst) = dst {
-            dst.check_takes(&given.item, &if stacks[1] { stacked(size, each) } else { each.into() })?;
+        Ok(self.stacks().map(|is_stacked| is_stacked.then_some(size).into_iter().chain(each.iter().copied()).collect()))
+    }
+
+    /// Runs any collective but `AllToAllV`. An operand that only the root uses is ignored elsewhere.
+    ///
+    /// `was_swapped` goes into the root's [`Announcement`].
+    pub(super) fn run(
+        self,
+        comm: &Comm,
+        src: Source<'_>,
+        dst: Option<&mut LocalArray<'_>>,
+        was_swapped: bool,
+    ) -> Result<()> {
+        let (name, refuse) = (self.name(), |refusal| comm.refuse_with(self.name(), refusal));
+        let [has_src, has_dst] = self.roots().map(|root| root.is_none_or(|root| root == comm.rank()));
+        let dst = dst.filter(|_| has_dst);
+        let is_dst = |src: &LocalArray<'_>| {
+            dst.as_ref().is_some_and(|dst| (dst.raw(), dst.element_type()) == (src.raw(), src.element_type()))
+        };
+        let src = match src {
+            _ if !has_src => Source::Absent,
+            Source::Array(src) if self.stacks() == [false; 2] && is_dst(src) => Source::Destination,
+            src => src,
+        };
+        let (element_type, [src_shape, dst_shape]) = self.check(comm, src, dst.as_deref()).map_err(refuse)?;
+        let dst = dst.map(|dst| dst.destination(&element_type, &dst_shape)).transpose().map_err(refuse)?;
+
+        let mut arguments = format!("{element_type}, shape {}", Tuple(&src_shape));
+        let plan = |(op, recipients)| {
+            arguments += &format!(", op {op}");
+            comm.plan_reduction(op, element_type.numeric()?, &dst_shape, recipients)
+        };
+        let plan = self.reduction().map(plan).transpose().map_err(refuse)?;
+        arguments.extend(self.roots().into_iter().flatten().map(|root| format!(", root {root}")));
+        let announcement = Announcement { element_type, shape: src_shape, was_swapped };
+        let (apart, mut spare) =
+            (if let Source::Array(src) = src { Some(src.region()) } else { None }, SpaceBuffer::default());
+        let intent = Intent {
+            src: apart.as_ref(),
+            dst: dst.as_deref(),
+            reduction_bytes: plan.as_ref().map_or(0, |plan| plan.buffer_bytes),
+            root: self.roots()[0].map(|root| (root, Some(&announcement))),
+            ..arguments.into()
+        };
+        let (mut call, copy) = comm.begin_with(name, Ok(intent), &mut spare)?;
+        match (plan, copy.map(RegionMut::into_region).or(apart), dst, self) {
+            (Some(plan), Some(src), dst, _) => plan.run(&mut call, ReductionOperands::Apart(src, dst)),
+            (Some(plan), None, Some(both), _) => plan.run(&mut call, ReductionOperands::InPlace(both)),
+            (_, src, Some(dst), Broadcast { root }) => broadcast(&mut call, src, dst, root),
+            (_, src, dst, _) => call.exchange(self.exchange(comm.size(), src, dst)),
         }
-        Ok((given, each.into()))
+    }
+
+    /// Gives the type of the elements, and the shapes of the source and of the destination.
+    fn check(
+        self,
+        comm: &Comm,
+        src: Source<'_>,
+        dst: Option<&LocalArray<'_>>,
+    ) -> Result<(ElementType, [PerAxis<usize>; 2])> {
+        self.roots().into_iter().flatten().try_for_each(|root| comm.check_root(root))?;
+        let src = match src {
+            Source::Array(src) => Some(src),
+            Source::Destination => dst,
+            Source::Absent => None,
+        };
+        for ((operand, root), name) in [src, dst].into_iter().zip(self.roots()).zip(["a source", "a destination"]) {
+            match operand {
+                Some(operand) => operand.check_on_host(self.name())?,
+                None if root.is_none_or(|root| root == comm.rank()) => {
+                    return Err(error!(Value, "this rank needs {name}, but has none"));
+                }
+                None => {}
+            }
+        }
+        let given = src.or(dst).ok_or_else(|| error!(Value, "this rank has no array"))?;
+        Ok((given.element_type().clone(), self.shapes(comm.size(), usize::from(src.is_none()), given.shape())?))
     }
 
     /// Every source goes to every destination, whole or an entry of it.
-    fn exchange(self, size: usize, src: Option<&Region>, dst: Option<&Region>) -> Exchange<'static> {
-        let list = |region: Option<&Region>, side: usize| {
-            let Some(region) = region else { return Vec::new() };
-            let peers = self.roots()[1 - side].map_or(0..size, |root| root..root + 1);
-            peers.map(|peer| (peer, if self.stacks()[side] { region.entry(peer) } else { region.clone() })).collect()
-        };
-        let cold = Cold::for_job(dst.or(src).map_or(0, Region::bytes));
-        Exchange { sends: list(src, 0), receives: list(dst, 1), cold, ..Exchange::default() }
+    fn exchange<'a>(self, size: usize, src: Option<Region<'a>>, dst: Option<RegionMut<'a>>) -> Exchange<'a> {
+        let bytes = dst.as_deref().or(src.as_deref()).map_or(0, |region| region.bytes());
+        let (mut exchange, [src_root, dst_root]) = (Exchange::new(OutOfCache::for_job(bytes)), self.roots());
+        if let Some(src) = src {
+            for peer in dst_root.map_or(0..size, |root| root..root + 1) {
+                exchange.send(peer, if self.stacks()[0] { src.entry(peer) } else { src.clone() });
+            }
+        }
+        match (dst, src_root) {
+            (Some(dst), Some(root)) => exchange.receive(root, dst),
+            (Some(dst), None) => dst.into_entries().enumerate().for_each(|(peer, entry)| exchange.receive(peer, entry)),
+            (None, _) => {}
+        }
+        exchange
     }
 }
 
-fn stacked(size: usize, each: &[usize]) -> PerAxis<usize> {
-    std::iter::once(size).chain(each.iter().copied()).collect()
-}
-
-/// Down a tree, so that the root sends only log(ranks) times.
-///
-/// # Safety
-/// As for [`Link::exchange`], but the root's source may be its destination.
-unsafe fn broadcast(link: &mut Link, src: Option<&Region>, dst: &Region, root: usize) -> Result<()> {
-    for (peer, sends) in link.tree(root) {
-        let mut exchange = Exchange { cold: Cold::for_job(dst.bytes()), ..Exchange::default() };
-        let list = if sends { &mut exchange.sends } else { &mut exchange.receives };
-        list.push((peer, src.unwrap_or(dst).clone()));
-        // SAFETY: the caller's promise. A rank passes its destination on only once it is written.
-        unsafe { link.exchange(exchange) }?;
+/// Down a tree, so that the root sends only log(ranks) times. A root without a source sends its destination.
+fn broadcast(call: &mut Call<'_>, src: Option<Region<'_>>, mut dst: RegionMut<'_>, root: usize) -> Result<()> {
+    let out_of_cache = OutOfCache::for_job(dst.bytes());
+    for (peer, sends) in call.tree(root) {
+        let mut exchange = Exchange::new(out_of_cache);
+        match sends {
+            true => exchange.send(peer, src.clone().unwrap_or_else(|| dst.as_region())),
+            false => exchange.receive(peer, dst.reborrow()),
+        }
+        call.exchange(exchange)?;
     }
-    if let Some(src) = src.filter(|&src| src != dst) {
-        // SAFETY: the caller's promise.
-        unsafe { copy_region(src, dst, Cold::default()) };
-    }
+    src.iter().for_each(|src| call.context.copy(src, &mut dst, OutOfCache::default()));
     Ok(())
-}
-
-impl Comm {
-    pub(crate) fn folding(&self, op: Op, encoding: Encoding, shape: &[usize], takers: Takers) -> Result<Folding> {
-        Folding::new(op, encoding, shape, takers, self.size(), self.0.chunk_bytes)
-    }
 }

@@ -1,22 +1,25 @@
 //! Shares a machine's cores among the processes that run on them.
 
-use super::{Comm, digest};
+use super::agreement::digest;
+use super::communicator::Comm;
 use crate::error::Result;
 use crate::threads::share_cores_with_processes;
 
 /// A bit for each of 1,024 cores.
 type Mask = [u64; 16];
 
-/// Collective. Counts the ranks whose cores overlap this one's.
-pub(super) fn share(comm: &Comm) -> Result<()> {
-    let host = digest(&[sysinfo::System::host_name().unwrap_or_default().as_bytes()]);
-    if let Some(neighbours) = comm.split(Some(host as i64), 0)? {
-        let own = allowed_cores().unwrap_or([u64::MAX; 16]);
-        let all = neighbours.begin("Comm", Ok(String::new()))?.gather_words(&own)?;
-        let overlapping = all.chunks(own.len()).filter(|other| other.iter().zip(own).any(|(a, b)| a & b != 0));
-        share_cores_with_processes(overlapping.count());
+impl Comm {
+    /// Collective. Counts the ranks whose cores overlap this one's.
+    pub(super) fn share_cores(&self) -> Result<()> {
+        let host = digest(&[&crate::machine::host_name()]);
+        if let Some(neighbours) = self.split(Some(host as i64), 0)? {
+            let own = allowed_cores().unwrap_or([u64::MAX; 16]);
+            let all = neighbours.begin("Comm", Ok(String::new()))?.gather_words(&own)?;
+            let overlapping = all.chunks(own.len()).filter(|other| other.iter().zip(own).any(|(a, b)| a & b != 0));
+            share_cores_with_processes(overlapping.count());
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 fn allowed_cores() -> Option<Mask> {

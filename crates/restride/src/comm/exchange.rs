@@ -1,74 +1,131 @@
 //! The one exchange. Transposes, halos and collectives are all lists of regions to send and to receive.
 
-use super::Wire;
-use super::link::Link;
-use crate::copy::{Cold, copy_region};
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use super::call::Call;
+use super::state::CommState;
+use crate::copy::Context;
 use crate::error::Result;
-use crate::layout::{PerAxis, Region};
-use crate::reduce::Fold;
+use crate::layout::PerAxis;
+use crate::machine::OutOfCache;
+use crate::reduce::Reduction;
+use crate::region::{RawRegion, Region, RegionMut};
+
+/// A source and a destination.
+pub(super) type Move = (RawRegion, RawRegion);
 
 /// Regions, each with its peer, which may be this rank.
 ///
 /// The regions that one rank sends to another pair up, in order, with those that the other receives from it. A pair has
 /// one shape, and travels in C order.
+///
+/// All regions are borrowed for `'a`. So those to send are readable, and those to receive are writable and apart from them.
+/// They are also apart from each other, unless there is a reduction. The executors' `unsafe` code rests on this.
 #[derive(Default)]
 pub(crate) struct Exchange<'a> {
-    pub sends: Vec<(usize, Region)>,
-    pub receives: Vec<(usize, Region)>,
+    pub(super) sends: Vec<(usize, RawRegion)>,
+    pub(super) receives: Vec<(usize, RawRegion)>,
     /// The memory order of the side that is not in C order, if all ranks know it. Chunks keep long runs of it.
     pub other_order: PerAxis<usize>,
-    /// Folds what arrives onto what is there: this rank's own regions first, then those of the ranks below it in turn.
-    pub fold: Option<&'a Fold>,
-    pub cold: Cold,
+    pub(super) reduction: Option<&'a Reduction>,
+    pub(super) out_of_cache: OutOfCache,
+    borrow: PhantomData<RegionMut<'a>>,
 }
 
-impl Exchange<'_> {
+impl<'a> Exchange<'a> {
+    pub fn new(out_of_cache: OutOfCache) -> Self {
+        Self { out_of_cache, ..Self::default() }
+    }
+
+    pub fn send(&mut self, peer: usize, region: Region<'a>) {
+        self.sends.push((peer, region.into_raw()));
+    }
+
+    pub fn receive(&mut self, peer: usize, region: RegionMut<'a>) {
+        self.receives.push((peer, region.into_raw()));
+    }
+
+    /// Receives ranges of one axis of a region, which may overlap, and reduces all that arrives onto what is there. This
+    /// rank's own regions come first, then those of the ranks below it in turn.
+    pub fn accumulate(
+        &mut self,
+        reduction: &'a Reduction,
+        onto: RegionMut<'a>,
+        axis: usize,
+        parts: &[(usize, Range<usize>)],
+    ) {
+        self.reduction = Some(reduction);
+        let onto = onto.into_raw();
+        self.receives.extend(parts.iter().map(|(peer, range)| (*peer, onto.clone().narrowed(axis, range.clone()))));
+    }
+
     /// Sorts the lists, and takes out the sources and destinations that stay on this rank.
-    pub(super) fn take_own(&mut self, rank: usize, size: usize) -> Vec<(Region, Region)> {
+    pub(super) fn take_own(&mut self, rank: usize, size: usize) -> Vec<Move> {
         // Each rank sends to the one above it while it receives from the one below, then two above, and so on.
-        self.sends.retain(|(_, region)| region.bytes() > 0);
-        self.receives.retain(|(_, region)| region.bytes() > 0);
-        self.sends.sort_by_key(|&(peer, _)| (peer + size - rank) % size);
-        self.receives.sort_by_key(|&(peer, _)| (rank + size - peer) % size);
+        for (list, is_sent) in [(&mut self.sends, true), (&mut self.receives, false)] {
+            list.retain(|(_, region)| region.bytes() > 0);
+            list.sort_by_key(|&(peer, _)| if is_sent { peer + size - rank } else { rank + size - peer } % size);
+        }
         let kept = self.sends.partition_point(|&(peer, _)| peer == rank);
         let own = self.sends.drain(..kept).zip(self.receives.drain(..kept));
         own.map(|((_, from), (_, to))| (from, to)).collect()
     }
 
+    /// Copies or reduces what has arrived.
+    ///
     /// # Safety
-    /// `from` is readable, and `to` is one of the regions to receive, or part of one.
-    pub(super) unsafe fn land(&self, from: &Region, to: &Region, cold: Cold) {
-        // SAFETY: the caller's promise.
+    /// `from` is readable. `to` is one of the regions to receive, or part of one, and no other thread is writing to it.
+    pub(super) unsafe fn unpack(
+        &self,
+        context: &Context,
+        (from, to): (&RawRegion, &RawRegion),
+        out_of_cache: OutOfCache,
+    ) {
+        // SAFETY: the exchange has borrowed `to`, and the caller vouches for `from`.
         unsafe {
-            match self.fold {
-                Some(fold) => fold.onto(to, from),
-                None => copy_region(from, to, cold),
+            match self.reduction {
+                Some(reduction) => reduction.onto_raw(to, from),
+                None => context.copy_raw(from, to, out_of_cache),
             }
         }
     }
 }
 
-impl Link {
-    /// Ranks that share no data need not call it together.
+impl Call<'_> {
+    /// On the host, ranks that share no data need not call it together.
     ///
-    /// # Safety
-    /// The regions to send are readable. Those to receive are writable, and overlap no region that any rank sends.
-    pub unsafe fn exchange(&mut self, mut exchange: Exchange<'_>) -> Result<()> {
+    /// If a device takes part, every rank does. It then succeeds or fails on all, and the device's work is done when it returns.
+    pub fn exchange(&mut self, exchange: Exchange<'_>) -> Result<()> {
+        if self.context.space().is_none() {
+            return self.state.exchange(&self.context, exchange);
+        }
+        if self.can_copy_on_device(&exchange)? {
+            self.state.exchange(&self.context, exchange)
+        } else {
+            self.exchange_staged(exchange)
+        }?;
+        self.confirm(self.context.finish())
+    }
+}
+
+impl CommState {
+    /// Runs an exchange whose regions the transport can reach.
+    pub(super) fn exchange(&mut self, context: &Context, mut exchange: Exchange<'_>) -> Result<()> {
         let own = exchange.take_own(self.rank, self.size);
-        // SAFETY: the caller's promise, and a peer's region is on loan.
-        let land = |from: &Region, to: &Region| unsafe { exchange.land(from, to, exchange.cold) };
-        let own_work = || own.iter().for_each(|(from, to)| land(from, to));
-        let exchanged = match &mut self.wire {
+        // SAFETY: a source is this rank's own or lent by a peer, and this thread unpacks one region at a time.
+        let unpack =
+            |from: &RawRegion, to: &RawRegion| unsafe { exchange.unpack(context, (from, to), exchange.out_of_cache) };
+        let own_work = || own.iter().for_each(|(from, to)| unpack(from, to));
+        let exchanged = match self.transport.shared_memory().filter(|_| self.capabilities.maps_memory) {
             _ if exchange.sends.is_empty() && exchange.receives.is_empty() => {
                 own_work();
                 Ok(())
             }
-            // SAFETY: the caller's promise.
-            Wire::Seat(seat) if !self.settings.packs => unsafe {
-                seat.trade(&exchange.sends, &exchange.receives, own_work, land)
-            },
-            // SAFETY: the caller's promise.
-            _ => unsafe { self.exchange_packed(&exchange, own) },
+            // SAFETY: the exchange has borrowed the regions to send. On a device, its one stream keeps the order in which
+            // the sender and the receiver add to it.
+            Some(shared) => unsafe { shared.sendrecv(&exchange.sends, &exchange.receives, &own_work, &unpack) },
+            None => self.exchange_packed(context, &exchange, &own),
         };
         self.watch(exchanged)
     }

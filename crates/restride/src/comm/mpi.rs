@@ -5,11 +5,12 @@ use std::thread::{self, ThreadId};
 
 use mpi::Threading;
 use mpi::environment::{is_finalized, threading_support};
-use mpi::request::{Request, StaticScope};
+use mpi::request::StaticScope;
 use mpi::topology::{Color, SimpleCommunicator};
 use mpi::traits::{Communicator, Destination, Source};
 
-use super::{Comm, Message, Network, Transport, connect, transport_error};
+use super::communicator::{Comm, connect};
+use super::transport::{Message, Request, Subgroup, Transport, transport_error};
 use crate::error::{Result, error};
 
 impl Comm {
@@ -38,7 +39,6 @@ const FINALIZED: &str = "MPI has been finalized";
 
 struct Mpi {
     ranks: ManuallyDrop<SimpleCommunicator>,
-    requests: Vec<Request<'static, [u8], StaticScope>>,
     /// The one thread that may call MPI, unless all may.
     caller: Option<ThreadId>,
 }
@@ -47,13 +47,13 @@ struct Mpi {
 unsafe impl Send for Mpi {}
 
 impl Mpi {
-    fn boxed(ranks: SimpleCommunicator) -> Box<dyn Network> {
+    fn boxed(ranks: SimpleCommunicator) -> Box<dyn Transport> {
         let caller = (threading_support() < Threading::Multiple).then(|| thread::current().id());
-        Box::new(Self { ranks: ManuallyDrop::new(ranks), requests: Vec::new(), caller })
+        Box::new(Self { ranks: ManuallyDrop::new(ranks), caller })
     }
 }
 
-// SAFETY: MPI keeps to its buffers, and has done with them once their requests are complete.
+// SAFETY: MPI keeps to its buffers, and has done with them once their requests are complete, which dropping waits for.
 unsafe impl Transport for Mpi {
     fn check(&self) -> Result<()> {
         if self.caller.is_some_and(|caller| caller != thread::current().id()) {
@@ -62,32 +62,52 @@ unsafe impl Transport for Mpi {
         if is_finalized() { Err(transport_error(FINALIZED)) } else { Ok(()) }
     }
 
-    unsafe fn start(&mut self, sends: &[Message], receives: &[Message]) -> Result<()> {
-        let process = |peer: usize| self.ranks.process_at_rank(peer as i32);
+    unsafe fn start(&self, sends: &[Message], receives: &[Message]) -> Result<Box<dyn Request + '_>> {
+        let (process, mut requests) = (|peer: usize| self.ranks.process_at_rank(peer as i32), Requests(Vec::new()));
         for &Message { peer, start, len } in receives {
-            // SAFETY: the caller's promise holds until `wait` has ended the request.
+            // SAFETY: the caller vouches for the bytes until the request has ended.
             let bytes = unsafe { std::slice::from_raw_parts_mut(start, len) };
-            self.requests.push(process(peer).immediate_receive_into(StaticScope, bytes));
+            requests.0.push(process(peer).immediate_receive_into(StaticScope, bytes));
         }
         for &Message { peer, start, len } in sends {
             // SAFETY: as above.
             let bytes = unsafe { std::slice::from_raw_parts(start, len) };
-            self.requests.push(process(peer).immediate_send(StaticScope, bytes));
+            requests.0.push(process(peer).immediate_send(StaticScope, bytes));
         }
-        Ok(())
+        Ok(Box::new(requests))
+    }
+
+    fn split(&mut self, subgroup: Option<Subgroup<'_>>) -> Result<Option<Box<dyn Transport>>> {
+        let (color, key) =
+            subgroup.map_or((Color::undefined(), 0), |own| (Color::with_value(own.members[0] as i32), own.rank as i32));
+        Ok(self.ranks.split_by_color_with_key(color, key).map(Self::boxed))
+    }
+}
+
+/// Those that are not complete yet.
+struct Requests(Vec<mpi::request::Request<'static, [u8], StaticScope>>);
+
+impl Request for Requests {
+    fn test(&mut self) -> Result<bool> {
+        // Testing any one makes MPI move all of them on.
+        while let Some(last) = self.0.pop() {
+            if let Err(incomplete) = last.test() {
+                self.0.push(incomplete);
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn wait(&mut self) -> Result<()> {
-        self.requests.drain(..).for_each(Request::wait_without_status);
+        self.0.drain(..).for_each(mpi::request::Request::wait_without_status);
         Ok(())
     }
 }
 
-impl Network for Mpi {
-    fn split(&mut self, color_and_key: Option<(usize, usize)>) -> Result<Option<Box<dyn Network>>> {
-        let (color, key) =
-            color_and_key.map_or((Color::undefined(), 0), |(color, key)| (Color::with_value(color as i32), key as i32));
-        Ok(self.ranks.split_by_color_with_key(color, key).map(Self::boxed))
+impl Drop for Requests {
+    fn drop(&mut self) {
+        _ = self.wait();
     }
 }
 

@@ -6,15 +6,16 @@
 
 use std::iter::Peekable;
 
-use super::Wire;
-use super::exchange::Exchange;
-use super::link::Link;
-use super::transport::{Message, pass};
-use crate::copy::{Cold, copy_region};
+use super::exchange::{Exchange, Move};
+use super::state::CommState;
+use super::transport::Message;
+use crate::copy::Context;
 use crate::error::Result;
 use crate::isa::LINE;
-use crate::layout::{Region, Tiles};
-use crate::threads::{Shares, num_threads, on_threads};
+use crate::layout::Tiles;
+use crate::machine::OutOfCache;
+use crate::region::RawRegion;
+use crate::threads::{Shares, on_threads};
 
 /// One step is sent and one received while the next is packed and the last unpacked.
 const BUFFERS: usize = 4;
@@ -27,41 +28,38 @@ const RUN_BYTES: usize = 2048;
 
 type Turn = (usize, usize);
 
-/// A source and a destination.
-type Move = (Region, Region);
-
 /// The chunks that go one way in a step.
 #[derive(Default)]
 struct Traffic {
     messages: Vec<Message>,
-    /// Each chunk that cannot travel from or to where it lies, and its place in the stage.
-    staged: Vec<Move>,
+    /// Each chunk that cannot travel from or to where it lies, and its place in the buffer.
+    packed: Vec<Move>,
     bytes: usize,
 }
 
 impl Traffic {
-    fn add(&mut self, (peer, chunk): (usize, Region), buffer: *mut u8, may_skip_stage: bool) {
+    fn add(&mut self, (peer, chunk): (usize, RawRegion), buffer: *mut u8, may_skip_buffer: bool) {
         let len = chunk.bytes();
-        let start = if may_skip_stage && chunk.is_dense() { chunk.origin } else { buffer.wrapping_add(self.bytes) };
+        let start = if may_skip_buffer && chunk.is_dense() { chunk.origin } else { buffer.wrapping_add(self.bytes) };
         if start != chunk.origin {
-            let staged = Region::dense(start, chunk.item_size, &chunk.shape);
-            self.staged.push((chunk, staged));
+            let packed = RawRegion::dense(start, chunk.item_size, &chunk.shape);
+            self.packed.push((chunk, packed));
         }
         self.messages.push(Message { peer, start, len });
         self.bytes += len.next_multiple_of(LINE);
     }
 }
 
-struct Steps<I: Iterator> {
+struct PipelineSteps<I: Iterator> {
     /// What is left to send, and to receive.
     chunks: [Peekable<I>; 2],
-    stage: *mut u8,
+    buffers: *mut u8,
     buffer_bytes: usize,
     taken: usize,
-    folds: bool,
+    reduces: bool,
 }
 
-impl<I: Iterator<Item = (Turn, (usize, Region))>> Iterator for Steps<I> {
+impl<I: Iterator<Item = (Turn, (usize, RawRegion))>> Iterator for PipelineSteps<I> {
     type Item = [Traffic; 2];
 
     fn next(&mut self) -> Option<[Traffic; 2]> {
@@ -75,8 +73,8 @@ impl<I: Iterator<Item = (Turn, (usize, Region))>> Iterator for Steps<I> {
             }
             for (way, (chunks, traffic)) in self.chunks.iter_mut().zip(&mut step).enumerate() {
                 if let Some((_, chunk)) = chunks.next_if(|chunk| chunk.0 == turn) {
-                    let buffer = self.stage.wrapping_add((self.taken % 2 * 2 + way) * self.buffer_bytes);
-                    traffic.add(chunk, buffer, way == 0 || !self.folds);
+                    let buffer = self.buffers.wrapping_add((self.taken % 2 * 2 + way) * self.buffer_bytes);
+                    traffic.add(chunk, buffer, way == 0 || !self.reduces);
                 }
             }
         }
@@ -86,7 +84,7 @@ impl<I: Iterator<Item = (Turn, (usize, Region))>> Iterator for Steps<I> {
 }
 
 /// The chunks of a region. Both ends cut alike, since they have the same shape.
-fn chunks_of(region: &Region, chunk_bytes: usize, other_order: &[usize]) -> impl Iterator<Item = Region> + use<> {
+fn chunks_of(region: &RawRegion, chunk_bytes: usize, other_order: &[usize]) -> impl Iterator<Item = RawRegion> + use<> {
     let run = RUN_BYTES / region.item_size;
     let region = if region.item_size > chunk_bytes { region.clone().in_parts(1) } else { region.clone() };
     let most = chunk_bytes / region.item_size;
@@ -101,27 +99,28 @@ fn chunks_of(region: &Region, chunk_bytes: usize, other_order: &[usize]) -> impl
 }
 
 /// Shares `count` jobs among threads, if they come to at least two chunks.
-fn each_of(count: usize, chunks: usize, job: &(dyn Fn(usize) + Sync)) {
-    let threads = if chunks > 1 { num_threads().min(chunks).min(count) } else { 1 };
+fn each_of(context: &Context, count: usize, chunks: usize, job: &(dyn Fn(usize) + Sync)) {
+    let threads = if chunks > 1 { context.threads().min(chunks).min(count) } else { 1 };
     let shares = Shares::new(count, threads.max(1));
     on_threads(threads, &|| shares.take_all().flatten().for_each(job));
 }
 
-impl Link {
-    /// Makes room before the agreement, so that no rank can run out after it.
-    pub(super) fn reserve_stage(&mut self) -> Result<()> {
-        if self.size == 1 || matches!(self.wire, Wire::Seat(_) if !self.settings.packs) {
+impl CommState {
+    /// Makes room before the agreement, so that no rank can run out after it. The call's larger operand has `bytes`.
+    pub(super) fn reserve_message_buffer(&mut self, context: &Context, bytes: usize) -> Result<()> {
+        // Counting the cores is a system call, which a small collective would feel.
+        let has_room = bytes < self.settings.chunk_bytes() && self.message_buffer.bytes() > 0;
+        if self.size == 1 || self.capabilities.maps_memory || has_room {
             return Ok(());
         }
-        self.stage.reserve(BUFFERS * self.settings.chunk_bytes() * num_threads().min(MOST_THREADS))
+        self.message_buffer.reserve(BUFFERS * self.settings.chunk_bytes() * context.threads().min(MOST_THREADS))
     }
 
-    /// # Safety
-    /// As for [`Self::exchange`], which has sorted the lists and taken this rank's `own` moves out of them.
-    pub(super) unsafe fn exchange_packed(&mut self, exchange: &Exchange<'_>, own: Vec<Move>) -> Result<()> {
-        let (Self { rank, size, .. }, Exchange { cold, fold, .. }) = (&*self, exchange);
+    /// The regions are on the host. [`Exchange::take_own`] has sorted the lists, and taken this rank's `own` moves out of them.
+    pub(super) fn exchange_packed(&mut self, context: &Context, exchange: &Exchange<'_>, own: &[Move]) -> Result<()> {
+        let (Self { rank, size, .. }, Exchange { out_of_cache, reduction, .. }) = (&*self, exchange);
         let (rank, size, chunk_bytes) = (*rank, *size, self.settings.chunk_bytes());
-        let cut = |region: &Region| chunks_of(region, chunk_bytes, &exchange.other_order);
+        let cut = |region: &RawRegion| chunks_of(region, chunk_bytes, &exchange.other_order);
         let chunks = [(&exchange.sends, true), (&exchange.receives, false)].map(|(list, is_sent)| {
             let by_peer = list.chunk_by(|a, b| a.0 == b.0).flat_map(move |regions| {
                 let peer = regions[0].0;
@@ -131,47 +130,57 @@ impl Link {
             });
             by_peer.peekable()
         });
-        let buffer_bytes = self.stage.bytes() / BUFFERS / LINE * LINE;
-        assert!(buffer_bytes >= chunk_bytes, "the call has reserved the stage");
-        let mut steps = Steps { chunks, stage: self.stage.start(), buffer_bytes, taken: 0, folds: fold.is_some() };
+        let buffer_bytes = self.message_buffer.bytes() / BUFFERS / LINE * LINE;
+        assert!(buffer_bytes >= chunk_bytes, "the call has reserved the buffer");
+        let mut steps = PipelineSteps {
+            chunks,
+            buffers: self.message_buffer.start(),
+            buffer_bytes,
+            taken: 0,
+            reduces: reduction.is_some(),
+        };
 
         let in_chunks = |moves: &[Move]| moves.iter().map(|(from, _)| from.bytes()).sum::<usize>() / chunk_bytes;
-        let pack = |[Traffic { staged, .. }, _]: &[Traffic; 2]| {
+        let pack = |[Traffic { packed, .. }, _]: &[Traffic; 2]| {
             // A large job streams its chunks: storing to lines that a peer has just read would wait for the peer's cache.
-            // SAFETY: the caller's promise. Each staged chunk has its own part of a buffer that no message is using.
-            each_of(staged.len(), in_chunks(staged), &|index| unsafe {
-                copy_region(&staged[index].0, &staged[index].1, *cold);
+            // SAFETY: the exchange has borrowed the chunks. Each has its own part of a buffer that no message is using.
+            each_of(context, packed.len(), in_chunks(packed), &|index| unsafe {
+                context.copy_raw(&packed[index].0, &packed[index].1, *out_of_cache);
             });
         };
-        // Folds keep their order, and may land on the same elements.
-        let land = |moves: &[Move], cold: Cold| {
-            // SAFETY: as above.
-            each_of(moves.len(), if fold.is_some() { 1 } else { in_chunks(moves) }, &|index| unsafe {
-                exchange.land(&moves[index].0, &moves[index].1, cold);
+        // Reductions keep their order, and may write the same elements.
+        let unpack = |moves: &[Move], out_of_cache: OutOfCache| {
+            // SAFETY: the sources are borrowed or in a buffer at rest. Only a reduction has chunks that overlap.
+            each_of(context, moves.len(), if reduction.is_some() { 1 } else { in_chunks(moves) }, &|index| unsafe {
+                exchange.unpack(context, (&moves[index].0, &moves[index].1), out_of_cache);
             });
         };
 
         // The rank's own part is spread over the steps, where it hides their latency.
-        let mut own = own.iter().flat_map(|(from, to)| cut(from).zip(cut(to)));
-        let mut land_own = |chunks: usize| {
+        let mut own = own.iter().flat_map(|(from, to)| cut(from).zip(cut(to))).peekable();
+        let mut unpack_own = |chunks: usize| {
             let moves: Vec<Move> = own.by_ref().take(chunks).collect();
-            land(&moves, *cold);
-            !moves.is_empty()
+            unpack(&moves, *out_of_cache);
+            own.peek().is_some()
         };
-        while fold.is_some() && land_own(MOST_TURNS) {}
+        while reduction.is_some() && unpack_own(MOST_TURNS) {}
         let (mut arrived, mut coming) = (Vec::new(), steps.next().inspect(pack));
         while let Some([sent, received]) = coming.take() {
-            let meanwhile = || {
-                land(&arrived, cold.out_of_buffer());
-                land_own(buffer_bytes / chunk_bytes);
-                coming = steps.next().inspect(pack);
-            };
-            // SAFETY: the caller's promise, and the work meanwhile uses the other two buffers.
-            unsafe { pass(self.transport(), &sent.messages, &received.messages, meanwhile) }?;
-            arrived = received.staged.into_iter().map(|(chunk, staged)| (staged, chunk)).collect();
+            // SAFETY: the messages are borrowed by the exchange, or lie in two buffers that the work below leaves alone. The
+            // request is dropped before either is used again.
+            let mut request = unsafe { self.transport.start(&sent.messages, &received.messages) }?;
+            unpack(&arrived, out_of_cache.out_of_buffer());
+            let mut has_own = unpack_own(buffer_bytes / chunk_bytes);
+            coming = steps.next().inspect(pack);
+            // Rather than wait for a peer that is late, the rank gets ahead with its own part.
+            while has_own && !request.test()? {
+                has_own = unpack_own(1);
+            }
+            request.wait()?;
+            arrived = received.packed.into_iter().map(|(chunk, packed)| (packed, chunk)).collect();
         }
-        land(&arrived, cold.out_of_buffer());
-        while land_own(MOST_TURNS) {}
+        unpack(&arrived, out_of_cache.out_of_buffer());
+        while unpack_own(MOST_TURNS) {}
         Ok(())
     }
 }

@@ -6,9 +6,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread;
 
-use super::link::Link;
-use super::seat::Seat;
-use super::{Comm, Settings, Team, Wire};
+use super::communicator::Comm;
+use super::endpoint::Endpoint;
+use super::state::Settings;
+use super::team::Team;
 use crate::error::{Error, Result, error};
 use crate::threads::{cores, ranks_in_process, share_cores_with_threads};
 
@@ -48,7 +49,7 @@ impl Member {
     pub fn enter(self) -> Comm {
         let (size, Self { team, rank, settings, sharers }) = (self.team.size(), self);
         share_cores_with_threads(sharers);
-        Comm::over(Link::new(rank, size, Wire::Seat(Seat::new(team, 0, (0..size).collect(), rank)), settings))
+        Comm::over(Box::new(Endpoint::new(team, rank, !settings.packs)), rank, size, settings)
     }
 }
 

@@ -2,76 +2,81 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Display;
-use std::sync::{OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::seat::Letter;
-use super::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use super::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering};
 use super::sync::{Condvar, Mutex, MutexGuard};
+use super::transport::Claim;
 use crate::error::{Error, Result, error};
-use crate::layout::Region;
+use crate::region::RawRegion;
 
 /// Waking a sleeping thread takes about as long as most waits, so a rank with a core of its own first spins. Yielding
 /// instead would cost it a whole time slice whenever another program wants that core.
 const SPINNING: Duration = Duration::from_micros(200);
 
 /// Tells a communicator from the team's others.
-pub(super) type Context = u64;
+pub(super) type ContextId = u64;
 
 /// The ranks of one `run`.
 pub struct Team {
-    desks: Vec<Desk>,
+    mailboxes: Vec<Mailbox>,
     poison: OnceLock<Error>,
-    contexts: AtomicU64,
     /// Whether every rank has a core of its own.
     spins: bool,
 }
 
 #[derive(Default)]
-struct Desk {
-    papers: Mutex<Papers>,
-    bell: Condvar,
-    rings: AtomicU64,
+struct Mailbox {
+    state: Mutex<MailboxState>,
+    changed: Condvar,
+    changes: AtomicU64,
     has_left: AtomicBool,
 }
 
 #[derive(Default)]
-pub(super) struct Papers {
+pub(super) struct MailboxState {
     /// By context and sender.
-    pub inbox: BTreeMap<(Context, usize), VecDeque<Letter>>,
-    pub claims: BTreeMap<Context, Claim>,
+    pub inbox: BTreeMap<(ContextId, usize), VecDeque<Envelope>>,
+    pub claims: BTreeMap<ContextId, Claim>,
     sleepers: usize,
 }
 
-/// What a rank is about to write.
-#[derive(Default)]
-pub(super) struct Claim {
-    pub dst: Option<Region>,
-    /// Its source, if that may serve as scratch.
-    pub scratch: Option<Region>,
+/// A message of up to this size is sent eagerly: it is copied, so that its sender need not wait.
+pub(super) const EAGER_BYTES: usize = 64;
+
+pub(super) enum Envelope {
+    Eager(smallvec::SmallVec<[u8; EAGER_BYTES]>),
+    Rendezvous(Arc<Rendezvous>),
+}
+
+/// A region that the receiver copies from where it lies.
+pub(super) struct Rendezvous {
+    pub region: RawRegion,
+    pub state: AtomicU8,
 }
 
 impl Team {
     pub(super) fn new(ranks: usize, spins: bool) -> Self {
-        let desks = (0..ranks).map(|_| Desk::default()).collect();
-        Self { desks, poison: OnceLock::new(), contexts: AtomicU64::new(1), spins }
+        let mailboxes = (0..ranks).map(|_| Mailbox::default()).collect();
+        Self { mailboxes, poison: OnceLock::new(), spins }
     }
 
     pub(super) fn size(&self) -> usize {
-        self.desks.len()
+        self.mailboxes.len()
     }
 
     /// From now on, whoever waits for this rank poisons the team.
     pub fn leave(&self, rank: usize) {
-        self.desks[rank].has_left.store(true, Ordering::SeqCst);
-        self.ring_all();
+        self.mailboxes[rank].has_left.store(true, Ordering::SeqCst);
+        self.notify_all();
     }
 
     /// Makes every collective call fail, and says whether this is the first cause.
     pub fn poison(&self, cause: impl Display) -> bool {
         let is_first = self.poison.set(error!(Ranks, "{cause}")).is_ok();
         if is_first {
-            self.ring_all();
+            self.notify_all();
         }
         is_first
     }
@@ -81,28 +86,24 @@ impl Team {
         self.poison.get().map_or(Ok(()), |cause| Err(cause.clone()))
     }
 
-    pub(super) fn fresh_context(&self) -> Context {
-        self.contexts.fetch_add(1, Ordering::Relaxed)
+    pub(super) fn state(&self, rank: usize) -> MutexGuard<'_, MailboxState> {
+        self.mailboxes[rank].state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn papers(&self, rank: usize) -> MutexGuard<'_, Papers> {
-        self.desks[rank].papers.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Changes a rank's papers, and wakes it.
-    pub(super) fn ring(&self, rank: usize, change: impl FnOnce(&mut Papers)) {
-        let mut papers = self.papers(rank);
-        change(&mut papers);
-        self.desks[rank].rings.fetch_add(1, Ordering::Relaxed);
-        let is_asleep = papers.sleepers > 0;
-        drop(papers);
+    /// Changes a rank's state, and wakes it.
+    pub(super) fn notify(&self, rank: usize, change: impl FnOnce(&mut MailboxState)) {
+        let mut state = self.state(rank);
+        change(&mut state);
+        self.mailboxes[rank].changes.fetch_add(1, Ordering::Relaxed);
+        let is_asleep = state.sleepers > 0;
+        drop(state);
         if is_asleep {
-            self.desks[rank].bell.notify_all();
+            self.mailboxes[rank].changed.notify_all();
         }
     }
 
-    fn ring_all(&self) {
-        (0..self.desks.len()).for_each(|rank| self.ring(rank, |_| ()));
+    fn notify_all(&self) {
+        (0..self.mailboxes.len()).for_each(|rank| self.notify(rank, |_| ()));
     }
 
     /// Waits for something that `peer` does, unless the team is poisoned or the peer has left without doing it.
@@ -110,12 +111,12 @@ impl Team {
         &self,
         rank: usize,
         peer: usize,
-        mut look: impl FnMut(&mut Papers) -> Option<T>,
+        mut look: impl FnMut(&mut MailboxState) -> Option<T>,
     ) -> Result<T> {
-        let found = self.wait(rank, |papers| {
+        let found = self.wait(rank, |state| {
             // Read first, so that all that the peer did before it left is seen.
-            let is_hopeless = self.desks[peer].has_left.load(Ordering::SeqCst) || self.poison.get().is_some();
-            look(papers).map(Some).or(is_hopeless.then_some(None))
+            let is_hopeless = self.mailboxes[peer].has_left.load(Ordering::SeqCst) || self.poison.get().is_some();
+            look(state).map(Some).or(is_hopeless.then_some(None))
         });
         found.ok_or_else(|| {
             self.poison(format_args!("rank {peer} has returned, but rank {rank} needs it for a collective call"));
@@ -123,25 +124,25 @@ impl Team {
         })
     }
 
-    /// Waits until `look` finds something. Whoever changes its answer rings afterwards.
-    pub(super) fn wait<T>(&self, rank: usize, mut look: impl FnMut(&mut Papers) -> Option<T>) -> T {
-        let (desk, mut papers, mut since) = (&self.desks[rank], self.papers(rank), None);
+    /// Waits until `look` finds something. Whoever changes its answer notifies afterwards.
+    pub(super) fn wait<T>(&self, rank: usize, mut look: impl FnMut(&mut MailboxState) -> Option<T>) -> T {
+        let (mailbox, mut state, mut since) = (&self.mailboxes[rank], self.state(rank), None);
         loop {
-            if let Some(found) = look(&mut papers) {
+            if let Some(found) = look(&mut state) {
                 return found;
             }
             let since = *since.get_or_insert_with(Instant::now);
             if self.spins && since.elapsed() < SPINNING {
-                let rings = desk.rings.load(Ordering::Relaxed);
-                drop(papers);
-                while desk.rings.load(Ordering::Relaxed) == rings && since.elapsed() < SPINNING {
+                let changes = mailbox.changes.load(Ordering::Relaxed);
+                drop(state);
+                while mailbox.changes.load(Ordering::Relaxed) == changes && since.elapsed() < SPINNING {
                     std::hint::spin_loop();
                 }
-                papers = self.papers(rank);
+                state = self.state(rank);
             } else {
-                papers.sleepers += 1;
-                papers = desk.bell.wait(papers).unwrap_or_else(PoisonError::into_inner);
-                papers.sleepers -= 1;
+                state.sleepers += 1;
+                state = mailbox.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+                state.sleepers -= 1;
             }
         }
     }

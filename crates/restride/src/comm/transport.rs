@@ -1,8 +1,9 @@
-//! The seam between collectives and whatever carries their bytes.
+//! What the collectives need of whatever carries their bytes.
 
 use std::fmt::Display;
 
 use crate::error::{Error, Result, error};
+use crate::region::RawRegion;
 
 /// Bytes for or from another rank. There are fewer than 2^31.
 #[derive(Debug, Clone, Copy)]
@@ -13,30 +14,91 @@ pub struct Message {
     pub len: usize,
 }
 
-/// Carries messages among a group of ranks. Those from one rank to another arrive in the order in which they were sent.
+/// What a transport can do with one peer, beyond passing messages between the hosts' memories.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Capabilities {
+    /// Whether each can read the arrays that the other lends, so that nothing needs packing.
+    pub maps_memory: bool,
+    /// Whether it takes regions on a device, if both ranks use the same one.
+    pub takes_device_pointers: bool,
+}
+
+/// The part of a split that this rank is in.
+#[derive(Debug, Clone, Copy)]
+pub struct Subgroup<'a> {
+    /// Its ranks in their new order, by their old numbers.
+    pub members: &'a [usize],
+    /// This rank's new number.
+    pub rank: usize,
+}
+
+/// Carries messages among a group of ranks. Those from one rank to another arrive in the order in which they were started.
 ///
 /// # Safety
-/// It touches only the bytes of messages, writes only those that it receives, and does neither once `wait` has returned,
-/// even with an error.
+/// It touches only the bytes of messages, and writes only those that it receives. It does neither once their request has
+/// been waited for or dropped, or once `start` has failed.
 pub unsafe trait Transport: Send {
     /// Refuses if this thread may not pass messages now.
     fn check(&self) -> Result<()>;
 
-    /// Begins to pass messages.
+    /// Both ends get the same answer.
+    fn capabilities(&self, _peer: usize) -> Capabilities {
+        Capabilities::default()
+    }
+
+    /// Begins to pass messages. Requests that receive from one peer are completed in the order in which they were started.
     ///
     /// # Safety
-    /// `wait` follows, even after an error. Until then, the bytes stay valid, those to send are not written, and those to
-    /// receive are not touched.
-    unsafe fn start(&mut self, sends: &[Message], receives: &[Message]) -> Result<()>;
+    /// The request is not leaked. Until it is complete or dropped, the bytes stay valid, those to send are not written, and
+    /// those to receive are not touched.
+    unsafe fn start(&self, sends: &[Message], receives: &[Message]) -> Result<Box<dyn Request + '_>>;
 
-    /// Waits for all messages that were started.
+    /// Collective. The transport of this rank's part of a split, if it is in one.
+    fn split(&mut self, subgroup: Option<Subgroup<'_>>) -> Result<Option<Box<dyn Transport>>>;
+
+    /// The way to lend memory, if the ranks share an address space.
+    #[allow(private_interfaces)]
+    fn shared_memory(&self) -> Option<&dyn SharedMemory> {
+        None
+    }
+}
+
+/// Messages on their way, as in MPI.
+pub trait Request {
+    /// Moves them on as far as is possible without waiting, and says whether all are complete.
+    fn test(&mut self) -> Result<bool>;
+
+    /// Waits until all are complete.
     fn wait(&mut self) -> Result<()>;
 }
 
-/// A transport among processes.
-pub trait Network: Transport {
-    /// Collective. As `MPI_Comm_split`, with a color and a key that are ranks, or neither.
-    fn split(&mut self, color_and_key: Option<(usize, usize)>) -> Result<Option<Box<dyn Network>>>;
+/// What a rank is about to write.
+pub(super) struct Claim {
+    pub dst: Option<RawRegion>,
+    /// Its source, if that may serve as scratch.
+    pub scratch: Option<RawRegion>,
+}
+
+/// Ranks that can reach each other's arrays.
+pub(super) trait SharedMemory {
+    /// Lends each of `sends` to its peer, and does the rank's own work. Then it calls `unpack` with each region that a peer
+    /// lends, and the one of `receives` that it is for.
+    ///
+    /// # Safety
+    /// The elements of `sends` stay readable, and are not written, until this returns.
+    unsafe fn sendrecv(
+        &self,
+        sends: &[(usize, RawRegion)],
+        receives: &[(usize, RawRegion)],
+        own_work: &dyn Fn(),
+        unpack: &dyn Fn(&RawRegion, &RawRegion),
+    ) -> Result<()>;
+
+    /// Says what this rank is about to write, for the others to read after the next round of messages.
+    fn claim(&self, claim: Claim);
+
+    /// The first other rank whose claim passes the test.
+    fn claimant(&self, test: &dyn Fn(&Claim) -> bool) -> Option<usize>;
 }
 
 /// The error for a transport that has failed.
@@ -44,35 +106,14 @@ pub fn transport_error(cause: impl Display) -> Error {
     error!(Ranks, "cannot pass messages: {cause}")
 }
 
-/// Passes messages, and does other work while they travel.
-///
-/// # Safety
-/// As for [`Transport::start`], until this returns.
-pub(super) unsafe fn pass(
-    transport: &mut dyn Transport,
-    sends: &[Message],
-    receives: &[Message],
-    meanwhile: impl FnOnce(),
+/// Sends some bytes to one peer and receives some from another, and waits for both.
+pub(super) fn sendrecv(
+    transport: &dyn Transport,
+    send: Option<(usize, &[u8])>,
+    receive: Option<(usize, &mut [u8])>,
 ) -> Result<()> {
-    /// Waits even if the other work panics.
-    struct InFlight<'a>(Option<&'a mut dyn Transport>);
-
-    impl InFlight<'_> {
-        fn wait(&mut self) -> Result<()> {
-            self.0.take().map_or(Ok(()), Transport::wait)
-        }
-    }
-
-    impl Drop for InFlight<'_> {
-        fn drop(&mut self) {
-            _ = self.wait();
-        }
-    }
-
-    // SAFETY: the caller's promise, and the guard waits.
-    let started = unsafe { transport.start(sends, receives) };
-    let mut in_flight = InFlight(Some(transport));
-    started?;
-    meanwhile();
-    in_flight.wait()
+    let send = send.map(|(peer, bytes)| Message { peer, start: bytes.as_ptr().cast_mut(), len: bytes.len() });
+    let receive = receive.map(|(peer, bytes)| Message { peer, start: bytes.as_mut_ptr(), len: bytes.len() });
+    // SAFETY: both slices are borrowed for longer than the request lives.
+    unsafe { transport.start(send.as_slice(), receive.as_slice()) }?.wait()
 }

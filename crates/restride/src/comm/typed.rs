@@ -1,11 +1,14 @@
 //! The collectives on views.
 
-use super::{Collective, Comm, Rows, rows};
+use super::all_to_all_v::{self, RowCounts};
+use super::collective::{Collective, Source};
+use super::communicator::Comm;
 use crate::dtype::{Element, Numeric};
 use crate::error::Result;
-use crate::layout::{Operand, Place, Region, View, ViewMut, check_size};
+use crate::layout::{Layout, Order, View, ViewMut, check_size};
 use crate::memory::zeroed;
 use crate::reduce::Op;
+use crate::region::LocalArray;
 
 /// Every call here is collective. Views may have any strides, but no `sep`, `block` or padded `vec` axes.
 ///
@@ -24,29 +27,25 @@ use crate::reduce::Op;
 /// # Ok::<(), restride::Error>(())
 /// ```
 impl Comm {
-    fn operand<T: 'static>(&self, call: &str, place: &Place) -> Result<Operand> {
-        Operand::of::<T>(place).map_err(|refusal| self.refuse(call, refusal))
-    }
-
     fn on_views<T: 'static>(
         &self,
-        call: Collective,
+        call: Collective<'_>,
         src: Option<View<'_, T>>,
         dst: Option<ViewMut<'_, T>>,
     ) -> Result<()> {
-        let src = src.map(|src| self.operand::<T>(call.name(), &src.place)).transpose()?;
-        let dst = dst.map(|dst| self.operand::<T>(call.name(), &dst.place)).transpose()?;
-        // SAFETY: the views borrow their elements for the whole call, and the ranks agree on the type.
-        unsafe { call.run(self, [src.as_ref(), dst.as_ref()]) }
+        let refuse = |refusal| self.refuse_with(call.name(), refusal);
+        let src = src.map(LocalArray::from_view::<T>).transpose().map_err(refuse)?;
+        let mut dst = dst.map(LocalArray::from_view_mut::<T>).transpose().map_err(refuse)?;
+        call.run(self, src.as_ref().map_or(Source::Absent, Source::Array), dst.as_mut(), false)
     }
 
-    fn in_place<T: 'static>(&self, call: Collective, data: ViewMut<'_, T>) -> Result<()> {
-        let data = self.operand::<T>(call.name(), &data.place)?;
-        // SAFETY: as above.
-        unsafe { call.run(self, [Some(&data); 2]) }
+    fn in_place<T: 'static>(&self, call: Collective<'_>, data: ViewMut<'_, T>) -> Result<()> {
+        let mut data =
+            LocalArray::from_view_mut::<T>(data).map_err(|refusal| self.refuse_with(call.name(), refusal))?;
+        call.run(self, Source::Destination, Some(&mut data), false)
     }
 
-    /// Folds every rank's `src` into every rank's `dst`, from left to right in rank order.
+    /// Reduces every rank's `src` into every rank's `dst`, from left to right in rank order.
     ///
     /// ```
     /// use restride::{Layout, Op, View};
@@ -70,15 +69,15 @@ impl Comm {
         dst: impl Into<ViewMut<'d, T>>,
         op: Op,
     ) -> Result<()> {
-        self.on_views(Collective::AllReduce(op), Some(src.into()), Some(dst.into()))
+        self.on_views(Collective::AllReduce { op }, Some(src.into()), Some(dst.into()))
     }
 
     /// The same as [`Self::all_reduce`], with one array as both.
     pub fn all_reduce_in_place<'d, T: Numeric>(&self, data: impl Into<ViewMut<'d, T>>, op: Op) -> Result<()> {
-        self.in_place(Collective::AllReduce(op), data.into())
+        self.in_place(Collective::AllReduce { op }, data.into())
     }
 
-    /// Folds every rank's `src` into the root's `dst`. The other ranks need none.
+    /// Reduces every rank's `src` into the root's `dst`. The other ranks need none.
     pub fn reduce<'s, T: Numeric>(
         &self,
         src: impl Into<View<'s, T>>,
@@ -86,22 +85,22 @@ impl Comm {
         op: Op,
         root: usize,
     ) -> Result<()> {
-        self.on_views(Collective::Reduce(op, root), Some(src.into()), dst)
+        self.on_views(Collective::Reduce { op, root }, Some(src.into()), dst)
     }
 
-    /// Folds entry `r` of the first axis of every rank's `src` into the `dst` of rank `r`.
+    /// Reduces entry `r` of the first axis of every rank's `src` into the `dst` of rank `r`.
     pub fn reduce_scatter<'s, 'd, T: Numeric>(
         &self,
         src: impl Into<View<'s, T>>,
         dst: impl Into<ViewMut<'d, T>>,
         op: Op,
     ) -> Result<()> {
-        self.on_views(Collective::ReduceScatter(op), Some(src.into()), Some(dst.into()))
+        self.on_views(Collective::ReduceScatter { op }, Some(src.into()), Some(dst.into()))
     }
 
     /// Copies the root's `data` into that of every other rank.
     pub fn broadcast<'d, T: 'static>(&self, data: impl Into<ViewMut<'d, T>>, root: usize) -> Result<()> {
-        self.in_place(Collective::Broadcast(root), data.into())
+        self.in_place(Collective::Broadcast { root }, data.into())
     }
 
     /// Copies entry `r` of the first axis of the root's `src` into the `dst` of rank `r`. The other ranks need no `src`.
@@ -128,7 +127,7 @@ impl Comm {
         dst: impl Into<ViewMut<'d, T>>,
         root: usize,
     ) -> Result<()> {
-        self.on_views(Collective::Scatter(root), src, Some(dst.into()))
+        self.on_views(Collective::Scatter { root }, src, Some(dst.into()))
     }
 
     /// Copies the `src` of rank `r` into entry `r` of the first axis of the root's `dst`. The other ranks need no `dst`.
@@ -138,7 +137,7 @@ impl Comm {
         dst: Option<ViewMut<'_, T>>,
         root: usize,
     ) -> Result<()> {
-        self.on_views(Collective::Gather(root), Some(src.into()), dst)
+        self.on_views(Collective::Gather { root }, Some(src.into()), dst)
     }
 
     /// The same as [`Self::gather`], on every rank.
@@ -181,16 +180,15 @@ impl Comm {
         src: impl Into<View<'s, T>>,
         counts: &[usize],
     ) -> Result<(Vec<T>, Vec<usize>)> {
-        let src = src.into();
-        let rows = Rows::announce(self, self.operand::<T>(rows::NAME, &src.place)?, counts)?;
-        let (shape, mut data) = (rows.shape(), Vec::<T>::new());
-        let dst = check_size(&shape, size_of::<T>()).and_then(|()| {
-            data = zeroed(shape.iter().product())?;
-            Operand::of::<T>(&Region::dense(data.as_mut_ptr().cast(), size_of::<T>(), &shape).place())
-        });
-        let dst = dst.map_err(|refusal| self.refuse(rows::NAME, refusal))?;
-        // SAFETY: the view borrows the source, the destination is new, and the ranks agree on the type.
-        unsafe { rows.deliver(self, &dst) }.map(|()| (data, rows.counts().to_vec()))
+        let refuse = |refusal| self.refuse_with(all_to_all_v::NAME, refusal);
+        let src = LocalArray::from_view(src).map_err(refuse)?;
+        let rows = RowCounts::exchange(self, &src, counts)?;
+        let shape = rows.result_shape(&src);
+        let mut data =
+            check_size(&shape, size_of::<T>()).and_then(|()| zeroed::<T>(shape.iter().product())).map_err(refuse)?;
+        let dst = Layout::contiguous(&shape, Order::C).and_then(|layout| ViewMut::new(&mut data, &layout));
+        rows.deliver(self, &src, &mut dst.and_then(LocalArray::from_view_mut::<T>).map_err(refuse)?)?;
+        Ok((data, rows.received))
     }
 
     /// The same as [`Self::all_to_all_v_to_vec`], into `dst`, which has exactly the rows that arrive. Gives their counts.
@@ -200,9 +198,9 @@ impl Comm {
         counts: &[usize],
         dst: impl Into<ViewMut<'d, T>>,
     ) -> Result<Vec<usize>> {
-        let (src, dst) = (src.into(), dst.into());
-        let rows = Rows::announce(self, self.operand::<T>(rows::NAME, &src.place)?, counts)?;
-        // SAFETY: the views borrow their elements, and the ranks agree on the type.
-        unsafe { rows.deliver(self, &self.operand::<T>(rows::NAME, &dst.place)?) }.map(|()| rows.counts().to_vec())
+        let refuse = |refusal| self.refuse_with(all_to_all_v::NAME, refusal);
+        let src = LocalArray::from_view(src).map_err(refuse)?;
+        let rows = RowCounts::exchange(self, &src, counts)?;
+        rows.deliver(self, &src, &mut LocalArray::from_view_mut(dst).map_err(refuse)?).map(|()| rows.received)
     }
 }

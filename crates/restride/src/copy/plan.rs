@@ -3,13 +3,14 @@
 use std::fmt::{self, Debug, Display};
 use std::sync::Arc;
 
-use super::convert::Factor;
-use super::problem::{DST, SRC};
-use super::source::{Extents, Item, Target, emit};
-use super::transfer::{Elements, Problem, Transfer};
+use super::elements::Elements;
+use super::transfer::{Transfer, TransferProblem};
+use crate::codegen::{Extents, Item, Target, emit};
+use crate::convert::Factor;
 use crate::dtype::{DType, Element};
 use crate::error::{Result, error};
 use crate::layout::{Buffers, Layout, Origins};
+use crate::nest::{DST, SRC};
 
 /// A copy between two layouts of one shape, planned once and run on any number of buffers.
 ///
@@ -31,12 +32,12 @@ pub struct CopyPlan(Arc<Inner>);
 
 struct Inner {
     transfer: Transfer,
-    sides: [Side; 2],
+    sides: [PlannedLayout; 2],
     item_size: usize,
     dtype: Option<DType>,
 }
 
-struct Side {
+struct PlannedLayout {
     name: &'static str,
     layout: Layout,
     /// In bytes.
@@ -61,14 +62,14 @@ impl CopyPlan {
     }
 
     fn plan(src: &Layout, dst: &Layout, item_size: usize, dtype: Option<DType>) -> Result<Self> {
-        let problem = Problem {
+        let problem = TransferProblem {
             sides: [dst.in_bytes(item_size)?, src.in_bytes(item_size)?],
             elements: Elements::Moved(item_size),
         };
         problem.sides[DST].check_no_overlap(item_size)?;
         let side = |name, layout: &Layout, side: usize| {
             let geometry = &problem.sides[side];
-            layout.buffer_bytes(item_size).map(|_| Side {
+            layout.buffer_bytes(item_size).map(|_| PlannedLayout {
                 name,
                 layout: layout.clone(),
                 origin: geometry.origin(),
@@ -141,7 +142,7 @@ impl Inner {
     }
 }
 
-impl Side {
+impl PlannedLayout {
     fn origins(&self, buffers: impl ExactSizeIterator<Item = (*mut u8, usize)>, per_item: usize) -> Result<Origins> {
         let Self { name, layout, .. } = self;
         if buffers.len() != layout.buffer_count() {

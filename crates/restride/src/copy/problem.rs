@@ -6,18 +6,15 @@
 use smallvec::SmallVec;
 
 use crate::error::{Result, Tuple, error};
-use crate::layout::{Geometry, Region};
+use crate::layout::Geometry;
 use crate::nest::{Loop, Nest};
-
-/// The destination's place among the operands. It comes first, so loops are sorted by its strides.
-pub(crate) const DST: usize = 0;
-/// The source's place among the operands.
-pub(crate) const SRC: usize = 1;
+use crate::region::RawRegion;
+use crate::sorting::SortAxes;
 
 pub(crate) type CopyNest = Nest<2>;
 
 /// Indices into the loops of a nest.
-pub(crate) type LoopOrder = SmallVec<[usize; 8]>;
+pub(crate) type LoopIndices = SmallVec<[usize; 8]>;
 
 pub(crate) fn check_shapes(src: &Geometry, dst: &Geometry, item_size: usize) -> Result<()> {
     if src.shape() != dst.shape() {
@@ -35,7 +32,7 @@ pub(crate) fn copy_nest(src: &Geometry, dst: &Geometry, item_size: usize) -> Res
 }
 
 impl CopyNest {
-    pub fn between(src: &Region, dst: &Region) -> Self {
+    pub fn between(src: &RawRegion, dst: &RawRegion) -> Self {
         assert!(src.shape == dst.shape && src.item_size == dst.item_size, "a copy is between like regions");
         Self::of(&dst.shape, [&dst.strides, &src.strides], dst.item_size)
     }
@@ -47,8 +44,8 @@ impl CopyNest {
         Nest::reduced(std::iter::once(Loop { extent: item_size, strides: [1, 1] }).chain(axes))
     }
 
-    /// The bytes that are contiguous on both sides, and the loops outside them.
-    pub fn pieces(&self) -> (usize, &[Loop<2>]) {
+    /// The bytes that are contiguous on both sides, and the loops outside them. Kernels take that run as one element.
+    pub fn contiguous_run(&self) -> (usize, &[Loop<2>]) {
         match self.loops.split_first() {
             Some((first, rest)) if first.strides == [1, 1] => (first.extent, rest),
             _ => (1, &self.loops),
@@ -56,19 +53,19 @@ impl CopyNest {
     }
 
     /// Whether both sides are one range, in the same order.
-    pub fn is_one_piece(&self) -> bool {
-        self.len() == 0 || self.pieces().1.is_empty()
+    pub fn is_contiguous(&self) -> bool {
+        self.len() == 0 || self.contiguous_run().1.is_empty()
     }
 
     /// The loops from fastest to slowest in one operand's memory, with those that broadcast it last.
-    pub fn order_in(&self, operand: usize) -> LoopOrder {
-        let mut order: LoopOrder = (0..self.loops.len()).collect();
-        order.sort_by_key(|&index| self.loops[index].strides[operand].unsigned_abs().wrapping_sub(1));
+    pub fn order_in(&self, operand: usize) -> LoopIndices {
+        let mut order: LoopIndices = (0..self.loops.len()).collect();
+        order.sort_axes_by_key(|&index| self.loops[index].strides[operand].unsigned_abs().wrapping_sub(1));
         order
     }
 
     /// The fastest loops of one operand, as far as they cover its memory without gaps, and the bytes that they cover.
-    pub fn dense_in(&self, operand: usize) -> (LoopOrder, usize) {
+    pub fn dense_in(&self, operand: usize) -> (LoopIndices, usize) {
         let mut bytes = 1;
         let mut order = self.order_in(operand);
         let dense = order.iter().map(|&index| self.loops[index]).take_while(|each| {
@@ -114,3 +111,20 @@ impl CopyNest {
         self.loops.iter().zip(extents).map(|(each, &extent)| Loop { extent, ..*each })
     }
 }
+
+pub(crate) fn check_item_sizes(src: usize, dst: usize) -> Result<()> {
+    if src != dst {
+        return Err(error!(Type, "cannot copy elements of {src} bytes into elements of {dst}"));
+    }
+    Ok(())
+}
+
+/// The addresses of both sides of a copy.
+#[derive(Clone, Copy)]
+pub(super) struct Addresses {
+    pub src: *const u8,
+    pub dst: *mut u8,
+}
+
+// SAFETY: the threads of a copy only read the source, and each byte of the destination goes to one of them.
+unsafe impl Sync for Addresses {}

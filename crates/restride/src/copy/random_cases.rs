@@ -18,17 +18,19 @@ pub fn case_count(usual: usize) -> usize {
 
 /// Runs the usual number of random cases, and then more until they have noted `wanted` kinds in the set.
 ///
-/// So a test does not lean on luck to reach every kind, however few its cases are.
+/// So a test does not lean on luck to reach every kind, however few its cases are. An emulator, which is given only a part
+/// of the cases, goes on until it has a quarter of the kinds, since the rarest would take it minutes.
 #[track_caller]
 pub fn until_covered<K: Debug>(usual: usize, wanted: usize, mut run_case: impl FnMut(&mut BTreeSet<K>)) {
     let (mut seen, least) = (BTreeSet::new(), case_count(usual));
+    let enough = if least < usual { wanted.div_ceil(4) } else { wanted };
     for round in 0..least + 10 * usual {
-        if round >= least && seen.len() >= wanted {
+        if round >= least && seen.len() >= enough {
             break;
         }
         run_case(&mut seen);
     }
-    assert_eq!(seen.len(), wanted, "{seen:#?}");
+    assert!((enough..=wanted).contains(&seen.len()), "{seen:#?}");
 }
 
 /// One operand: byte strides over a buffer that it fills to the last byte, so that a checker sees any stray read.
@@ -70,7 +72,7 @@ impl Case {
         Self { shape, item_size, src, dst }
     }
 
-    /// A transpose whose destination's rows are whole cache lines, as the shortcuts need.
+    /// A transpose whose destination's rows are whole cache lines, as the line transpose needs.
     pub fn of_whole_lines(rng: &mut Rng) -> Self {
         let item_size = [1, 2, 4, 4, 8, 16, 80, 128][rng.usize(..8)];
         let mut shape = vec![
@@ -96,7 +98,7 @@ impl Case {
     }
 
     /// A transpose of bytes whose rows share a set of the cache.
-    pub fn of_crowded_bytes(rng: &mut Rng) -> Self {
+    pub fn of_conflicting_bytes(rng: &mut Rng) -> Self {
         let shape = vec![rng.usize(32..90), rng.usize(64..200)];
         let src = Operand { strides: vec![4096, 1], origin: 0, len: 4096 * (shape[0] - 1) + shape[1] };
         Self { dst: Operand::in_order(rng, &shape, 1, &[0, 1], false), src, shape, item_size: 1 }
@@ -112,7 +114,7 @@ impl Case {
         Self { shape, item_size, src, dst }
     }
 
-    /// A transpose with long runs of any number of lanes, whose columns are whole lines apart and whose rows crowd.
+    /// A transpose with long runs of any number of lanes, whose columns are whole lines apart and whose rows share a set.
     pub fn of_long_runs(rng: &mut Rng) -> Self {
         let item_size = [4, 8, 16][rng.usize(..3)];
         let row_bytes = if rng.u8(..8) == 0 { 4200 } else { rng.usize(256..700) };

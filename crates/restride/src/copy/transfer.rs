@@ -3,97 +3,91 @@
 use std::fmt::{self, Display};
 use std::ops::Range;
 
-use super::convert::{Factor, Recipe};
-use super::parts::{MAX_RELAYS, Part, parts, too_many_parts};
-use super::planned::Planned;
-use super::problem::{DST, SRC, check_shapes};
-use super::relay::Relay;
-use super::tile::regroup;
-use super::tuning::Tuning;
+use super::elements::Elements;
+use super::kernels::respace;
+use super::multistage::MultiStage;
+use super::pipeline::strategy::Strategy;
+use super::problem::check_shapes;
+use super::solvers::NestPlan;
+use super::subcopies::{MAX_MULTISTAGE, Subcopy, subcopies, too_many_subcopies};
+use crate::convert::Factor;
 use crate::error::Result;
 use crate::layout::{Buffers, Geometry, PerAxis};
-use crate::nest::{Loop, Nest};
+use crate::machine::OutOfCache;
+use crate::nest::{DST, Loop, Nest, SRC};
+use crate::solver::{Planner, Priority};
 use crate::threads::threads_for;
 
-/// Plans for more than the largest few parts would take more memory than they are worth.
-const PLANNED_PARTS: usize = 64;
+/// Plans for more than the largest few subcopies would take more memory than they are worth.
+const PLANNED_SUBCOPIES: usize = 64;
 
 /// Everything that a plan depends on.
-#[derive(Clone, PartialEq)]
-pub(super) struct Problem {
+#[derive(Clone, PartialEq, Hash)]
+pub(super) struct TransferProblem {
     pub sides: [Geometry; 2],
     pub elements: Elements,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Elements {
-    /// They have this many bytes, and stay as they are.
-    Moved(usize),
-    Converted(Recipe),
-}
-
-impl Elements {
-    /// The bytes in one element, on each side.
-    pub fn sizes(self) -> [usize; 2] {
-        match self {
-            Self::Moved(size) => [size; 2],
-            Self::Converted(recipe) => [recipe.to.dtype.size(), recipe.from.dtype.size()],
-        }
-    }
 }
 
 /// It holds offsets and no pointers.
 pub(super) struct Transfer {
     /// The largest comes first.
-    jobs: Vec<Job>,
+    subcopies: Vec<SubcopyPlan>,
 }
 
-enum Job {
+enum SubcopyPlan {
     /// Within one buffer on each side.
-    Move(Box<Planned>),
-    Relay(Box<Relay>),
+    Move(Box<NestPlan>),
+    MultiStage(Box<MultiStage>),
     /// A nest over bytes of the destination.
     Clear(Nest<1>),
 }
 
 impl Transfer {
-    pub fn new(problem: &Problem) -> Result<Self> {
-        Self::tuned(problem, None, &|tuning| tuning)
+    pub fn new(problem: &TransferProblem) -> Result<Self> {
+        Self::planned(problem, None, &Planner::current(), &|strategy| strategy)
     }
 
-    /// Plans the copy of the indices in `ranges`, or of all. Tests `retune` the relays.
-    pub fn tuned(
-        problem: &Problem,
+    /// Plans the copy of the indices in `ranges`, or of all. Tests `adjust` the strategy of multistage copies.
+    pub fn planned(
+        problem: &TransferProblem,
         ranges: Option<&[Range<usize>]>,
-        retune: &dyn Fn(Tuning) -> Tuning,
+        planner: &Planner,
+        adjust: &dyn Fn(Strategy) -> Strategy,
     ) -> Result<Self> {
         let (sides, sizes) = (problem.sides.each_ref(), problem.elements.sizes());
         let largest = sizes[DST].max(sizes[SRC]);
         check_shapes(sides[SRC], sides[DST], largest)?;
         if sides[DST].is_empty() || largest == 0 {
-            return Ok(Self { jobs: Vec::new() });
+            return Ok(Self { subcopies: Vec::new() });
         }
         let whole: PerAxis<_> = sides[DST].shape().iter().map(|&extent| 0..extent).collect();
-        let mut parts = parts(sides, ranges.unwrap_or(&whole), largest)?;
-        parts.sort_by_cached_key(|part| std::cmp::Reverse(part.nest(1).len()));
-        let needs_relay = |part: &Part| {
-            let regroups =
-                parts.len() <= PLANNED_PARTS && !sides[SRC].is_plain() && regroup::suits(&part.nest(largest));
-            regroups || !part.joints.is_empty() || sides.iter().any(|side| side.pitch() > 0)
+        let mut subcopies = subcopies(sides, ranges.unwrap_or(&whole), largest)?;
+        subcopies.sort_by_cached_key(|subcopy| std::cmp::Reverse(subcopy.nest(1).len()));
+        let needs_stages = |subcopy: &Subcopy| {
+            let respaces = || {
+                subcopies.len() <= PLANNED_SUBCOPIES && !sides[SRC].is_plain() && respace::suits(&subcopy.nest(largest))
+            };
+            (planner.priority(respace::NAME, || true) != Priority::LeftOut && respaces())
+                || !subcopy.remainders.is_empty()
+                || sides.iter().any(|side| side.pitch() > 0)
         };
         let converts = matches!(problem.elements, Elements::Converted(_));
-        if parts.iter().filter(|part| !part.is_padding && (converts || needs_relay(part))).count() > MAX_RELAYS {
-            return Err(too_many_parts(sides[DST].shape(), MAX_RELAYS));
+        if subcopies.iter().filter(|subcopy| !subcopy.is_padding && (converts || needs_stages(subcopy))).count()
+            > MAX_MULTISTAGE
+        {
+            return Err(too_many_subcopies(sides[DST].shape(), MAX_MULTISTAGE));
         }
-        let job = |(rank, part): (usize, &Part)| match problem.elements {
-            _ if part.is_padding => Job::Clear(padding(part, sizes[DST])),
-            Elements::Moved(size) if !needs_relay(part) => {
-                let plan = if rank < PLANNED_PARTS { Planned::new } else { Planned::plain_loop };
-                Job::Move(Box::new(plan(part.nest(size))))
+        let plan_of = |(position, subcopy): (usize, &Subcopy)| match problem.elements {
+            _ if subcopy.is_padding => SubcopyPlan::Clear(padding(subcopy, sizes[DST])),
+            Elements::Moved(size) if !needs_stages(subcopy) => {
+                SubcopyPlan::Move(Box::new(match position < PLANNED_SUBCOPIES {
+                    true => NestPlan::new(&subcopy.nest(size), OutOfCache::default(), planner),
+                    false => NestPlan::plain_loop(&subcopy.nest(size)),
+                }))
             }
-            elements => Job::Relay(Box::new(Relay::new(part, sides, elements, retune))),
+            elements => SubcopyPlan::MultiStage(Box::new(MultiStage::new(subcopy, sides, elements, planner, adjust))),
         };
-        Ok(Self { jobs: parts.iter().enumerate().map(job).collect() })
+        Ok(Self { subcopies: subcopies.iter().enumerate().map(plan_of).collect() })
     }
 
     /// # Safety
@@ -104,26 +98,27 @@ impl Transfer {
         unsafe { self.run_on(buffers, factor, &threads_for) }
     }
 
-    /// The same, where `threads` says how many a relay of so many bytes gets.
+    /// The same, where `threads` says how many a multistage copy of so many bytes gets.
     pub unsafe fn run_on(&self, buffers: [Buffers<'_>; 2], factor: &Factor, threads: &dyn Fn(usize) -> usize) {
-        for job in &self.jobs {
-            // SAFETY: the caller's promise; each part lies within the geometries.
+        for subcopy in &self.subcopies {
+            // SAFETY: the caller's promise; each subcopy lies within the geometries.
             unsafe {
-                match job {
-                    Job::Move(planned) => planned.run(buffers[SRC].at(0), buffers[DST].at(0)),
-                    Job::Relay(relay) => relay.run(buffers, factor, threads(relay.bytes)),
-                    Job::Clear(nest) => clear(nest, buffers[DST]),
+                match subcopy {
+                    SubcopyPlan::Move(plan) => plan.run(buffers[SRC].at(0), buffers[DST].at(0)),
+                    SubcopyPlan::MultiStage(staged) => staged.run(buffers, factor, threads(staged.bytes)),
+                    SubcopyPlan::Clear(nest) => clear(nest, buffers[DST]),
                 }
             }
         }
     }
 }
 
-fn padding(part: &Part, item_size: usize) -> Nest<1> {
-    let joints = part.joints.iter().flat_map(|joint| joint.maps[DST].digits(joint.written));
-    let digits = part.loops.iter().map(|each| (each.extent, each.strides[DST])).chain(joints).chain([(item_size, 1)]);
+fn padding(subcopy: &Subcopy, item_size: usize) -> Nest<1> {
+    let remainders = subcopy.remainders.iter().flat_map(|remainder| remainder.maps[DST].digits(remainder.written));
+    let digits =
+        subcopy.loops.iter().map(|each| (each.extent, each.strides[DST])).chain(remainders).chain([(item_size, 1)]);
     let mut nest = Nest::reduced(digits.map(|(extent, stride)| Loop { extent, strides: [stride] }));
-    nest.start[0] += part.start[DST];
+    nest.start[0] += subcopy.start[DST];
     nest
 }
 
@@ -139,13 +134,13 @@ unsafe fn clear(nest: &Nest<1>, dst: Buffers<'_>) {
 
 impl Display for Transfer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.jobs.first() {
+        match self.subcopies.first() {
             None => f.write_str("nothing to copy"),
-            Some(Job::Move(planned)) => write!(f, "{planned}"),
-            Some(Job::Relay(relay)) => write!(f, "{relay}"),
-            Some(Job::Clear(_)) => f.write_str("clearing the padding"),
+            Some(SubcopyPlan::Move(plan)) => write!(f, "{plan}"),
+            Some(SubcopyPlan::MultiStage(staged)) => write!(f, "{staged}"),
+            Some(SubcopyPlan::Clear(_)) => f.write_str("clearing the padding"),
         }?;
-        match self.jobs.len() {
+        match self.subcopies.len() {
             ..2 => Ok(()),
             count => write!(f, "; the largest of {count} parts"),
         }

@@ -5,12 +5,14 @@ use std::fmt::{self, Debug};
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{Api, Device};
+use crate::copy::Context;
+use crate::driver::{Api, Device, DeviceMemory};
 use crate::dtype::{ByteOrder, DType, Element, Encoding, Untyped};
 use crate::error::{Result, Tuple, error};
-use crate::layout::{AxisIndex, Geometry, Order, Place, Region, distinct_axes, permutation};
+use crate::layout::{AxisIndex, Geometry, Order, Place, distinct_axes, permutation};
+use crate::region::RawRegion;
+use crate::region::RegionMut;
 
 /// A handle on an array in a device's memory. Its clones, and the handles that it gives on its parts, share that memory.
 ///
@@ -31,42 +33,12 @@ use crate::layout::{AxisIndex, Geometry, Order, Place, Region, distinct_axes, pe
 /// # Ok::<(), restride::Error>(())
 /// ```
 pub struct Array<T> {
-    memory: Arc<Memory>,
+    pub(super) memory: Arc<DeviceMemory>,
     /// Its origin is an address on the device, which the host never follows.
-    pub(crate) region: Region,
+    pub(crate) region: RawRegion,
     /// What an untyped array has been told about its elements.
     pub(super) encoding: Option<Encoding>,
-    element: PhantomData<fn() -> T>,
-}
-
-struct Memory {
-    device: Device,
-    owner: Owner,
-}
-
-enum Owner {
-    /// `lent` says that other streams may have work queued on it.
-    Us {
-        address: u64,
-        lent: AtomicBool,
-    },
-    Other(#[expect(dead_code, reason = "it is only dropped")] Box<dyn Any + Send + Sync>),
-}
-
-impl Drop for Memory {
-    fn drop(&mut self) {
-        match &mut self.owner {
-            // SAFETY: this was the last handle on the allocation.
-            Owner::Us { address, lent } => unsafe { self.device.backend().free(*address, *lent.get_mut()) },
-            // A call that failed may have left work queued on it.
-            Owner::Other(_) => _ = self.device.synchronize(),
-        }
-    }
-}
-
-/// Where a region on a device starts.
-pub(super) fn address(region: &Region) -> u64 {
-    region.origin.addr() as u64
+    pub(super) element: PhantomData<fn() -> T>,
 }
 
 impl Device {
@@ -79,10 +51,12 @@ impl Device {
 impl Array<Untyped> {
     /// A new array in C order, all of whose bytes are zero.
     pub fn zeroed(device: &Device, item_size: usize, shape: &[usize]) -> Result<Self> {
-        // SAFETY: it is cleared at once.
+        // SAFETY: it is cleared at once, and until then no other handle has it.
         unsafe {
             let array = Self::allocate(device, shape, item_size, Order::C)?;
-            device.clear_region(&array.region).map(|()| array)
+            let context = Context::new(&array.region.space);
+            context.clear(&mut RegionMut::new(array.region.clone()));
+            context.check().map(|()| array)
         }
     }
 
@@ -104,7 +78,12 @@ impl Array<Untyped> {
     ) -> Result<Self> {
         check_has_addresses(device)?;
         let geometry = Geometry::strided(shape, byte_strides, item_size)?;
-        Self::over(Memory { device: device.clone(), owner: Owner::Other(Box::new(owner)) }, origin, item_size, geometry)
+        Self::over(
+            DeviceMemory::foreign(device, owner),
+            std::ptr::without_provenance_mut(origin as usize),
+            item_size,
+            geometry,
+        )
     }
 
     /// Says which numbers the elements are, for [`convert`](super::convert). The sizes must agree.
@@ -134,21 +113,17 @@ impl<T> Array<T> {
     /// Every element is written before the array reaches a caller.
     pub(crate) unsafe fn allocate(device: &Device, shape: &[usize], item_size: usize, order: Order) -> Result<Self> {
         let geometry = Geometry::contiguous(shape, order, item_size)?;
-        let bytes = geometry.span(item_size);
-        let address = device.backend().allocate(bytes.max(1));
-        let address =
-            address.map_err(|cause| cause.about(format_args!("cannot allocate {bytes} bytes on {device}")))?;
-        let owner = Owner::Us { address, lent: AtomicBool::new(false) };
-        Self::over(Memory { device: device.clone(), owner }, address, item_size, geometry)
+        let (memory, origin) = DeviceMemory::allocate(device, geometry.span(item_size))?;
+        Self::over(memory, origin, item_size, geometry)
     }
 
-    fn over(memory: Memory, origin: u64, item_size: usize, geometry: Geometry) -> Result<Self> {
-        let region = Region::of(&Place::new(std::ptr::without_provenance_mut(origin as usize), item_size, geometry))?;
+    fn over(memory: DeviceMemory, origin: *mut u8, item_size: usize, geometry: Geometry) -> Result<Self> {
+        let region = RawRegion::of(&Place::new(origin, item_size, geometry))?.in_space(Some(memory.device().clone()));
         Ok(Self { memory: Arc::new(memory), region, encoding: None, element: PhantomData })
     }
 
     /// `region` lies within this array's memory.
-    pub(crate) fn part(&self, region: Region) -> Self {
+    pub(crate) fn part(&self, region: RawRegion) -> Self {
         Self { memory: Arc::clone(&self.memory), region, ..*self }
     }
 
@@ -166,12 +141,12 @@ impl<T> Array<T> {
 
     /// Whether another library may use it, on a stream of its own.
     pub(super) fn is_shared(&self) -> bool {
-        !matches!(&self.memory.owner, Owner::Us { lent, .. } if !lent.load(Ordering::Relaxed))
+        self.memory.is_shared()
     }
 
     /// Where it lives.
     pub fn device(&self) -> &Device {
-        &self.memory.device
+        self.memory.device()
     }
 
     /// The extent of each axis.
@@ -191,9 +166,9 @@ impl<T> Array<T> {
 
     /// Repeats the array to fill `shape`, as [`View::broadcast`](crate::View::broadcast) does.
     pub fn broadcast(&self, shape: &[usize]) -> Result<Self> {
-        let Region { origin, item_size, .. } = self.region;
+        let RawRegion { origin, item_size, .. } = self.region;
         let geometry = self.region.place().geometry.broadcast(shape, item_size)?;
-        Ok(self.part(Region::of(&Place::new(origin, item_size, geometry))?))
+        Ok(self.part(RawRegion::of(&Place::new(origin, item_size, geometry))?.in_space(self.region.space.clone())))
     }
 
     /// Every `step`th index of a range of one axis. A negative step starts from the range's last index.
@@ -249,12 +224,10 @@ impl<T> Array<T> {
     /// ```
     pub unsafe fn lend(&self, stream: Option<usize>) -> Result<(u64, &[isize])> {
         check_has_addresses(self.device())?;
-        if let Owner::Us { lent, .. } = &self.memory.owner {
-            lent.store(true, Ordering::Relaxed);
-        }
+        self.memory.mark_lent();
         // SAFETY: the caller's promise.
         unsafe { self.device().backend().lend(stream) }?;
-        Ok((address(&self.region), &self.region.strides))
+        Ok((self.region.address(), &self.region.strides))
     }
 }
 

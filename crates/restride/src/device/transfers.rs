@@ -1,13 +1,14 @@
 //! Copies between the host and a device.
 
-use super::array::address;
 use super::{Array, Device};
-use crate::copy::problem::{CopyNest, DST, SRC, check_shapes, copy_nest};
+use crate::copy::problem::{CopyNest, check_shapes, copy_nest};
 use crate::copy::{check_item_sizes, collect, copy_places};
 use crate::dtype::Untyped;
 use crate::error::Result;
-use crate::layout::{Order, Place, Region, View, ViewMut};
+use crate::layout::{Order, Place, View, ViewMut};
 use crate::memory::reserve;
+use crate::nest::{DST, SRC};
+use crate::region::RawRegion;
 
 impl Device {
     /// Copies an array from the host. The result is in C order.
@@ -58,10 +59,10 @@ impl<T> Array<T> {
         }
         // SAFETY: a view's elements are readable, and any bytes are valid. Both sides then hold the array without gaps.
         unsafe {
-            let is_dense = Region::of(src).is_ok_and(|region| region.is_dense());
+            let is_dense = RawRegion::of(src).is_ok_and(|region| region.is_dense());
             let packed = (!is_dense).then(|| collect::<u8>(src, Order::C, src.item_size)).transpose()?;
             let start = packed.as_ref().map_or(src.origin.cast_const(), Vec::as_ptr);
-            self.device().backend().upload(start, address(&self.region), self.region.bytes())
+            self.device().backend().upload(start, self.region.address(), self.region.bytes())
         }
     }
 
@@ -78,9 +79,9 @@ impl<T> Array<T> {
         }
         let nest =
             dst.geometry.is_plain().then(|| copy_nest(&src.geometry, &dst.geometry, src.item_size)).transpose()?;
-        if let Some(nest) = nest.filter(CopyNest::is_one_piece) {
+        if let Some(nest) = nest.filter(CopyNest::is_contiguous) {
             let (from, to) = (
-                address(&self.region).wrapping_add(nest.start[SRC] as u64),
+                self.region.address().wrapping_add(nest.start[SRC] as u64),
                 dst.origin.wrapping_offset(nest.start[DST]),
             );
             // SAFETY: both sides hold the same one range, and the elements on the device are valid values of `T`.
@@ -88,10 +89,10 @@ impl<T> Array<T> {
         }
         let packed = if self.region.is_dense() { self.clone() } else { self.to_contiguous(Order::C)? };
         let mut bytes = reserve::<u8>(self.region.bytes())?;
-        let on_host = Region::dense(bytes.as_mut_ptr(), src.item_size, self.shape());
+        let on_host = RawRegion::dense(bytes.as_mut_ptr(), src.item_size, self.shape());
         // SAFETY: the vector has room for the packed array, which fills it before it is read.
         unsafe {
-            backend.download(address(&packed.region), on_host.origin, on_host.bytes())?;
+            backend.download(packed.region.address(), on_host.origin, on_host.bytes())?;
             copy_places(&on_host.place(), &dst)
         }
     }

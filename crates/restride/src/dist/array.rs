@@ -4,12 +4,12 @@ use std::fmt::{self, Debug};
 use std::marker::PhantomData;
 
 use super::Distribution;
-use super::block::{Block, order_with_components};
-use crate::device::{self, Device};
+use super::dynamic::DynArray;
+use crate::driver::Device;
 use crate::dtype::Element;
 use crate::error::{Result, Tuple, error};
-use crate::layout::{Item, Operand, PerAxis, Region, View, ViewMut, check_size};
-use crate::memory::zeroed;
+use crate::layout::{View, ViewMut};
+use crate::region::{ElementType, LocalArray};
 
 /// One rank's block of a distributed array. It owns its elements, or [borrows](Distribution::wrap) them for `'a`.
 ///
@@ -32,9 +32,8 @@ use crate::memory::zeroed;
 /// # Ok::<(), restride::Error>(())
 /// ```
 pub struct Array<'a, T, P = OnHost> {
-    pub(super) block: Block,
-    /// What the block points into, if it is not borrowed.
-    _owned: Vec<T>,
+    /// Its elements are values of `T`, and aligned for it on the host.
+    pub(super) inner: DynArray<'a>,
     borrow: PhantomData<(&'a mut [T], P)>,
 }
 
@@ -64,39 +63,30 @@ impl Distribution {
         device: Option<&Device>,
         components: &[usize],
     ) -> Result<Array<'static, T, P>> {
-        let shape: PerAxis<usize> = components.iter().copied().chain(self.padded_shape()).collect();
-        check_size(&shape, size_of::<T>())?;
-        let len = shape.iter().product();
-        let on_device = device.map(|device| device::Array::zeroed(device, size_of::<T>(), &[len])).transpose()?;
-        let mut data = zeroed::<T>(if on_device.is_some() { 0 } else { len })?;
-        let origin = on_device.as_ref().map_or(data.as_mut_ptr().cast(), |array| array.region.origin);
-        let region =
-            Region::ordered(origin, size_of::<T>(), &shape, order_with_components(self, components.len()).into_iter());
-        let block = Block { on_device, ..Block::new(self, Operand { region, item: Item::of::<T>() })? };
-        Ok(Array { block, _owned: data, borrow: PhantomData })
+        DynArray::aligned_zeros(self, (ElementType::of::<T>(), align_of::<T>()), components, device).map(Array::over)
     }
 
     /// An array over the caller's memory, which has any components, then the extents of this rank's box with its halo.
     ///
     /// Any strides will do, but exchanges are planned for this distribution's order.
     pub fn wrap<'a, T: Element>(&self, padded: impl Into<ViewMut<'a, T>>) -> Result<Array<'a, T>> {
-        Ok(Array::over(Block::new(self, Operand::of::<T>(&padded.into().place)?)?))
+        DynArray::wrap(self, LocalArray::from_view_mut(padded)?).map(Array::over)
     }
 }
 
-impl<T: Element, P> Array<'_, T, P> {
-    pub(super) fn over(block: Block) -> Self {
-        Self { block, _owned: Vec::new(), borrow: PhantomData }
+impl<'a, T: Element, P> Array<'a, T, P> {
+    pub(super) fn over(inner: DynArray<'a>) -> Self {
+        Self { inner, borrow: PhantomData }
     }
 
     /// How it is distributed.
     pub fn distribution(&self) -> &Distribution {
-        &self.block.distribution
+        &self.inner.distribution
     }
 
     /// The extents of the leading axes that are never split.
     pub fn components(&self) -> &[usize] {
-        self.block.components()
+        self.inner.components()
     }
 
     /// One index of the first axis of the components, over the same memory.
@@ -117,8 +107,7 @@ impl<T: Element, P> Array<'_, T, P> {
         if self.components().first().is_none_or(|&count| index >= count) {
             return Err(error!(Value, "there is no component {index} among {}", Tuple(self.components())));
         }
-        let padded = Operand { region: self.block.padded.region.entry(index), item: Item::of::<T>() };
-        Ok(Array::over(Block { padded, ..self.block.clone() }))
+        DynArray::wrap(&self.inner.distribution, self.inner.padded.entry_mut(index)).map(Array::over)
     }
 }
 
@@ -136,7 +125,7 @@ impl<T: Element> Array<'_, T> {
     }
 
     fn stored(&self) -> Option<*mut [T]> {
-        let region = self.block.padded.region.permuted(&self.block.order());
+        let region = self.inner.padded.raw().permuted(&self.inner.order());
         let origin = if region.len() == 0 { std::ptr::dangling_mut() } else { region.origin.cast() };
         (region.len() == 0 || region.is_dense()).then(|| std::ptr::slice_from_raw_parts_mut(origin, region.len()))
     }
@@ -148,44 +137,44 @@ impl<T: Element> Array<'_, T> {
     /// This rank's elements.
     pub fn local(&self) -> ndarray::ArrayViewD<'_, T> {
         // SAFETY: they are this array's elements, which are borrowed.
-        unsafe { self.block.local().to_ndarray().deref_into_view() }
+        unsafe { self.inner.region().to_ndarray().deref_into_view() }
     }
 
     /// This rank's elements, to write to.
     pub fn local_mut(&mut self) -> ndarray::ArrayViewMutD<'_, T> {
         // SAFETY: they are this array's elements, which are borrowed exclusively and do not overlap.
-        unsafe { self.block.local().to_ndarray().deref_into_view_mut() }
+        unsafe { self.inner.region().to_ndarray().deref_into_view_mut() }
     }
 
     /// This rank's elements with their halo.
     pub fn padded(&self) -> ndarray::ArrayViewD<'_, T> {
         // SAFETY: as in `local`.
-        unsafe { self.block.padded.region.to_ndarray().deref_into_view() }
+        unsafe { self.inner.padded.raw().to_ndarray().deref_into_view() }
     }
 
     /// This rank's elements with their halo, to write to.
     pub fn padded_mut(&mut self) -> ndarray::ArrayViewMutD<'_, T> {
         // SAFETY: as in `local_mut`.
-        unsafe { self.block.padded.region.to_ndarray().deref_into_view_mut() }
+        unsafe { self.inner.padded.raw().to_ndarray().deref_into_view_mut() }
     }
 }
 
 impl<'a, T: Element> From<&'a Array<'_, T>> for View<'a, T> {
     fn from(array: &'a Array<'_, T>) -> Self {
         // SAFETY: they are the array's elements, which are borrowed.
-        unsafe { Self::at(array.block.local().place()) }
+        unsafe { Self::at(array.inner.region().place()) }
     }
 }
 
 impl<'a, T: Element> From<&'a mut Array<'_, T>> for ViewMut<'a, T> {
     fn from(array: &'a mut Array<'_, T>) -> Self {
         // SAFETY: they are the array's elements, which are borrowed exclusively and do not overlap.
-        unsafe { Self::at(array.block.local().place()) }
+        unsafe { Self::at(array.inner.region().place()) }
     }
 }
 
 impl<T, P> Debug for Array<'_, T, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Array({})", self.block.describe())
+        write!(f, "Array({})", self.inner.describe())
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::grid::Cut;
+use super::grid::AxisSplit;
 use super::options::{Choices, GridOptions};
 use super::partition::Partition;
 use crate::comm::{Comm, digest};
@@ -28,9 +28,9 @@ use crate::layout::{AxisIndex, PerAxis, Ranges, check_size, extents, permutation
 /// # Ok::<(), restride::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Distribution(pub(super) Arc<Facts>);
+pub struct Distribution(pub(super) Arc<DistributionState>);
 
-pub(super) struct Facts {
+pub(super) struct DistributionState {
     /// Tells it from every other in this process, for caches.
     pub serial: u64,
     comm: Comm,
@@ -55,7 +55,7 @@ impl Distribution {
     /// The same, for ranks that have already agreed.
     pub(super) fn on_grid(comm: &Comm, shape: &[usize], options: &GridOptions) -> Result<Self> {
         let choices = options.resolve(shape, comm.size())?;
-        let cuts = shape.iter().zip(&choices.grid).map(|(&extent, &parts)| Cut { extent, parts }).collect();
+        let cuts = shape.iter().zip(&choices.grid).map(|(&extent, &parts)| AxisSplit { extent, parts }).collect();
         let layout = format!("grid {}", Tuple(&choices.grid));
         Ok(Self::assemble(comm, shape, Partition::Grid(cuts), choices, &layout))
     }
@@ -91,7 +91,7 @@ impl Distribution {
         let apart = rival.map_or(Ok(()), |(rank, both)| {
             Err(error!(Value, "its box {} overlaps that of rank {rank} in {}", Slices(own), Slices(&both)))
         });
-        call.confirm(NAME, apart)?;
+        call.confirm(apart)?;
         let volume = |rank: usize| extents(&partition.box_of(rank)).iter().product::<usize>();
         let (covered, all_of_it) = ((0..comm.size()).map(volume).sum::<usize>(), shape.iter().product::<usize>());
         if covered != all_of_it {
@@ -114,7 +114,7 @@ impl Distribution {
 
     fn assemble(comm: &Comm, shape: &[usize], partition: Partition, choices: Choices, layout: &str) -> Self {
         static SERIALS: AtomicU64 = AtomicU64::new(0);
-        Self(Arc::new(Facts {
+        Self(Arc::new(DistributionState {
             serial: SERIALS.fetch_add(1, Ordering::Relaxed),
             comm: comm.clone(),
             shape: shape.into(),
@@ -176,9 +176,23 @@ impl Distribution {
         Ok(self.0.partition.owner(index))
     }
 
-    /// The extents of this rank's box with its halo.
-    pub(super) fn padded_shape(&self) -> impl Iterator<Item = usize> {
-        self.0.own.iter().zip(self.halo()).map(|(range, width)| range.len() + 2 * width)
+    /// The components, then the extents of this rank's box with its halo.
+    pub(super) fn padded_shape(&self, components: &[usize]) -> PerAxis<usize> {
+        let padded = self.0.own.iter().zip(self.halo()).map(|(range, width)| range.len() + 2 * width);
+        components.iter().copied().chain(padded).collect()
+    }
+
+    /// The axes of an array that has so many of components, from slowest to fastest in memory.
+    pub(super) fn order_after(&self, components: usize) -> PerAxis<usize> {
+        (0..components).chain(self.order().iter().map(|axis| components + axis)).collect()
+    }
+
+    /// The extents of the components in a global array of `shape`.
+    pub(super) fn components_in<'a>(&self, shape: &'a [usize]) -> Result<&'a [usize]> {
+        shape.strip_suffix(self.shape()).ok_or_else(|| {
+            let (wanted, given) = (Tuple(self.shape()), Tuple(shape));
+            error!(Value, "the distribution has shape {wanted}, after any components, but the array has {given}")
+        })
     }
 
     pub(super) fn describe_halo(&self) -> String {

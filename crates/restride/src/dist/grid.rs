@@ -6,12 +6,12 @@ use crate::layout::PerAxis;
 
 /// One axis, cut among some ranks. The first `extent % parts` get one index more.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Cut {
+pub(super) struct AxisSplit {
     pub extent: usize,
     pub parts: usize,
 }
 
-impl Cut {
+impl AxisSplit {
     pub fn part(self, number: usize) -> Range<usize> {
         let start = |number: usize| number * (self.extent / self.parts) + number.min(self.extent % self.parts);
         start(number)..start(number + 1)

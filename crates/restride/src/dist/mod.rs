@@ -5,20 +5,18 @@
 //! codes go between. Calls that are marked *collective* are made by every rank of a [`Comm`], and succeed or fail on all.
 
 mod array;
-pub(crate) mod block;
 mod distribution;
+pub mod dynamic;
 mod exact;
 #[cfg(feature = "fft")]
 mod fft;
-mod files;
 mod grid;
-mod halo;
-mod moves;
 mod on_device;
 mod options;
 mod partition;
 mod pencils;
-pub(crate) mod totals;
+mod redistribution;
+mod ring;
 mod typed;
 
 pub use array::{Array, OnHost};

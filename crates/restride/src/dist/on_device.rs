@@ -1,11 +1,12 @@
 //! Distributed arrays whose blocks live on devices.
 
-use super::block::Block;
+use super::dynamic::DynArray;
 use super::{Array, Distribution};
 use crate::device::{self, Device};
 use crate::dtype::Element;
 use crate::error::Result;
-use crate::layout::{Item, Region, View};
+use crate::layout::View;
+use crate::region::LocalArray;
 
 /// Says that the blocks of an [`Array`] are on devices, which may differ from rank to rank.
 ///
@@ -77,7 +78,7 @@ impl Distribution {
     /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn wrap_on<T: Element>(&self, padded: &device::Array<T>) -> Result<Array<'static, T, OnDevice>> {
-        Block::on_device(self, &padded.retyped(), Item::of::<T>()).map(Array::over)
+        DynArray::wrap(self, LocalArray::from_device_array(padded)).map(Array::over)
     }
 
     /// Collective. The same as [`Self::scatter`], with this rank's block on `device`.
@@ -94,15 +95,15 @@ impl Distribution {
 impl<T: Element> Array<'_, T, OnDevice> {
     /// A handle on this rank's elements. The axes are in their global order.
     pub fn local(&self) -> device::Array<T> {
-        self.handle(self.block.local())
+        handle(&self.inner.local())
     }
 
     /// The same with the halo.
     pub fn padded(&self) -> device::Array<T> {
-        self.handle(self.block.padded.region.clone())
+        handle(&self.inner.padded)
     }
+}
 
-    fn handle(&self, region: Region) -> device::Array<T> {
-        self.block.on_device.as_ref().expect("the type says that it is on a device").part(region).retyped()
-    }
+fn handle<T>(local: &LocalArray<'_>) -> device::Array<T> {
+    local.handle().expect("the type says that it is on a device")
 }

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::grid::Cut;
+use super::grid::AxisSplit;
 use crate::layout::{PerAxis, Ranges};
 
 pub(super) enum Partition {
     /// Ranks fill it in C order.
-    Grid(PerAxis<Cut>),
+    Grid(PerAxis<AxisSplit>),
     Boxes(Vec<Ranges>, Option<Tree>),
 }
 

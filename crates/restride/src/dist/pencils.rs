@@ -1,6 +1,6 @@
 //! The three pencils of a 3-D array, and the six transposes among them.
 
-use super::block::Block;
+use super::dynamic::DynArray;
 use super::grid::{pencil_grids, pick_pencil_grid};
 use super::{Array, Distribution, GridOptions};
 use crate::comm::Comm;
@@ -9,6 +9,27 @@ use crate::error::{Result, Tuple, error};
 use crate::layout::check_size;
 
 const NAMES: [char; 3] = ['x', 'y', 'z'];
+
+/// One of the three [`Pencils`], by the axis that is whole in it.
+///
+/// ```
+/// use restride::dist::dynamic::{DynArray, Pencil};
+/// use restride::dist::{PencilOrder, Pencils};
+/// restride::dist::run(2, |comm| {
+///     let p = Pencils::new(&comm, [4, 4, 4], None, PencilOrder::Contiguous)?;
+///     let [u, v] = [p.y(), p.z()].map(|pencil| DynArray::zeros(pencil, restride::DType::F32.into(), &[], None));
+///     u?.transpose_into(&p, Pencil::Y, Pencil::Z, &mut v?)
+/// })?;
+/// # Ok::<(), restride::Error>(())
+/// ```
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Pencil {
+    X,
+    Y,
+    Z,
+}
 
 /// How pencils are stored.
 ///
@@ -54,11 +75,10 @@ pub enum PencilOrder {
 pub struct Pencils([Distribution; 3]);
 
 macro_rules! transposes {
-    ($($name:ident: $from:literal to $to:literal, $words:literal;)+) => {
+    ($($name:ident: $from:ident to $to:ident, $words:literal;)+) => {
         $(#[doc = concat!("Collective. Copies an array ", $words, " pencil.")]
         pub fn $name<T: Element, P>(&self, array: &Array<'_, T, P>, out: &mut Array<'_, T, P>) -> Result<()> {
-            // SAFETY: both are borrowed.
-            unsafe { array.block.transpose(self, [$from, $to], &out.block) }
+            array.inner.transpose_into(self, Pencil::$from, Pencil::$to, &mut out.inner)
         })+
     };
 }
@@ -114,12 +134,12 @@ impl Pencils {
     }
 
     transposes! {
-        x_to_y: 0 to 1, "in the X pencil into `out`, which is in the Y";
-        y_to_x: 1 to 0, "in the Y pencil into `out`, which is in the X";
-        y_to_z: 1 to 2, "in the Y pencil into `out`, which is in the Z";
-        z_to_y: 2 to 1, "in the Z pencil into `out`, which is in the Y";
-        x_to_z: 0 to 2, "in the X pencil into `out`, which is in the Z";
-        z_to_x: 2 to 0, "in the Z pencil into `out`, which is in the X";
+        x_to_y: X to Y, "in the X pencil into `out`, which is in the Y";
+        y_to_x: Y to X, "in the Y pencil into `out`, which is in the X";
+        y_to_z: Y to Z, "in the Y pencil into `out`, which is in the Z";
+        z_to_y: Z to Y, "in the Z pencil into `out`, which is in the Y";
+        x_to_z: X to Z, "in the X pencil into `out`, which is in the Z";
+        z_to_x: Z to X, "in the Z pencil into `out`, which is in the X";
     }
 
     fn check_holds(&self, pencil: usize, name: &str, given: &Distribution) -> Result<()> {
@@ -136,19 +156,25 @@ impl Pencils {
     }
 }
 
-impl Block {
-    /// Collective. A transpose between two pencils, which are numbered from X to Z.
+impl DynArray<'_> {
+    /// Collective. Copies an array that is in one of the pencils into `out`, which is in another.
     ///
-    /// # Safety
-    /// As for [`Self::redistribute`].
-    pub unsafe fn transpose(&self, pencils: &Pencils, [from, to]: [usize; 2], out: &Self) -> Result<()> {
-        let name = format!("{}_to_{}", NAMES[from], NAMES[to]);
+    /// ```
+    /// use restride::dist::dynamic::{DynArray, Pencil};
+    /// restride::dist::run(2, |comm| {
+    ///     let p = restride::dist::Pencils::new(&comm, [4, 4, 4], None, Default::default())?;
+    ///     let [u, v] = [p.z(), p.z()].map(|pencil| DynArray::zeros(pencil, restride::DType::F32.into(), &[], None));
+    ///     assert!(u?.transpose_into(&p, Pencil::Y, Pencil::Z, &mut v?).is_err());
+    ///     Ok::<(), restride::Error>(())
+    /// })?;
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    pub fn transpose_into(&self, pencils: &Pencils, from: Pencil, to: Pencil, out: &mut DynArray<'_>) -> Result<()> {
+        let name = format!("{}_to_{}", NAMES[from as usize], NAMES[to as usize]);
         let checked = pencils
-            .check_holds(from, "the array", &self.distribution)
-            .and_then(|()| pencils.check_holds(to, "out", &out.distribution))
-            .and_then(|()| self.check_fills(out, &pencils.0[to]));
-        checked.map_err(|refusal| pencils.x().comm().refuse(&name, refusal))?;
-        // SAFETY: the caller's promise.
-        unsafe { self.relocate_to(&name, out) }
+            .check_holds(from as usize, "the array", &self.distribution)
+            .and_then(|()| pencils.check_holds(to as usize, "out", &out.distribution));
+        checked.map_err(|refusal| pencils.x().comm().refuse_with(&name, refusal))?;
+        self.redistribute_as(&name, out)
     }
 }

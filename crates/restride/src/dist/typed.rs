@@ -4,14 +4,14 @@ use std::path::Path;
 
 use bytemuck::CheckedBitPattern;
 
-use super::totals::Total;
+use super::dynamic::{DynArray, Total};
 use super::{Array, Distribution};
-use crate::comm::announce;
-use crate::device::Device;
+use crate::driver::Device;
 use crate::dtype::{ByteOrder, Casting, Element, Encoding, Numeric};
 use crate::error::{Result, error};
-use crate::layout::{Item, Operand, Place, Region, View, ViewMut};
+use crate::layout::{Layout, Order, View, ViewMut};
 use crate::npy::ArrayFile;
+use crate::region::LocalArray;
 
 impl Distribution {
     /// Collective. A new array with the elements of the root's `global` one, whose leading axes may be components.
@@ -25,12 +25,12 @@ impl Distribution {
         global: Option<View<'_, T>>,
         root: usize,
     ) -> Result<Array<'static, T, P>> {
-        let own = global.as_ref().map_or(self.shape(), View::shape).iter().map(|&extent| extent as u64);
-        let shape = announce(self.comm(), "scatter", root, bytemuck::cast_slice(&own.collect::<Vec<_>>()))?;
-        let shape: Vec<usize> = shape.as_chunks().0.iter().map(|&bytes| u64::from_ne_bytes(bytes) as usize).collect();
-        let array = self.components_in(&shape).and_then(|components| self.zeros_at(device, components));
-        let mut array = array.map_err(|refusal| self.comm().refuse("scatter", refusal))?;
-        array.scatter_from(global, root).map(|()| array)
+        let refuse = |refusal| self.comm().refuse_with("scatter", refusal);
+        let global = global.map(LocalArray::from_view::<T>).transpose().map_err(refuse)?;
+        let shape = DynArray::announced(self, global.as_ref(), root)?.shape;
+        let mut array =
+            self.components_in(&shape).and_then(|components| self.zeros_at(device, components)).map_err(refuse)?;
+        array.inner.scatter_from(global.as_ref(), root).map(|()| array)
     }
 
     /// Collective. A new array with the elements of a `.npy` file, whose leading axes may be components.
@@ -56,17 +56,13 @@ impl Distribution {
         let array = ArrayFile::open(path).and_then(|file| {
             self.zeros(self.components_in(file.shape()).map_err(|refusal| refusal.about(path.display()))?)
         });
-        let mut array = array.map_err(|refusal| self.comm().refuse("load", refusal))?;
+        let mut array = array.map_err(|refusal| self.comm().refuse_with("load", refusal))?;
         array.load_from(path).map(|()| array)
     }
 }
 
 /// Every call here is collective. Those that fill an array leave its halo alone.
 impl<T: Element, P> Array<'_, T, P> {
-    fn global_operand(&self, call: &str, place: Option<&Place>) -> Result<Option<Operand>> {
-        place.map(Operand::of::<T>).transpose().map_err(|refusal| self.block.comm().refuse(call, refusal))
-    }
-
     /// A new array with these elements in another distribution of the same shape and communicator.
     ///
     /// ```
@@ -91,47 +87,45 @@ impl<T: Element, P> Array<'_, T, P> {
     /// ```
     pub fn redistribute(&self, to: &Distribution) -> Result<Array<'static, T, P>> {
         let out = to
-            .zeros_at(self.block.device(), self.components())
-            .map_err(|refusal| self.block.comm().refuse("redistribute", refusal));
+            .zeros_at(self.inner.padded.device(), self.components())
+            .map_err(|refusal| self.inner.comm().refuse_with("redistribute", refusal));
         out.and_then(|mut out| self.redistribute_into(&mut out).map(|()| out))
     }
 
     /// Copies these elements into `out`, whatever its distribution.
     pub fn redistribute_into(&self, out: &mut Array<'_, T, P>) -> Result<()> {
-        // SAFETY: both are borrowed, and the ranks agree on the type.
-        unsafe { self.block.redistribute(out.distribution(), &out.block) }
+        self.inner.redistribute_into(&mut out.inner)
     }
 
     /// Fills this array from the root's `global` one. The other ranks need none.
     pub fn scatter_from(&mut self, global: Option<View<'_, T>>, root: usize) -> Result<()> {
-        let global = self.global_operand("scatter", global.as_ref().map(|global| &global.place))?;
-        // SAFETY: as above.
-        unsafe { self.block.scatter(global.as_ref(), root) }
+        let global = global.map(LocalArray::from_view::<T>).transpose();
+        let global = global.map_err(|refusal| self.inner.comm().refuse_with("scatter", refusal))?;
+        self.inner.scatter_from(global.as_ref(), root)
     }
 
     /// A new global array in C order: on the root, or on every rank if there is none.
     #[cfg(feature = "ndarray")]
     pub fn gather(&self, root: Option<usize>) -> Result<Option<ndarray::ArrayD<T>>> {
-        let (comm, shape) = (self.block.comm(), self.block.global_shape());
+        let (comm, shape) = (self.inner.comm(), self.inner.global_shape());
         let global =
             root.is_none_or(|root| root == comm.rank()).then(|| crate::memory::zeroed_array(ndarray::IxDyn(&shape)));
-        let mut global = global.transpose().map_err(|refusal| comm.refuse("gather", refusal))?;
+        let mut global = global.transpose().map_err(|refusal| comm.refuse_with("gather", refusal))?;
         self.gather_into(global.as_mut().map(ViewMut::from), root).map(|()| global)
     }
 
     /// Fills the `global` array of the root, or of every rank if there is none.
     pub fn gather_into(&self, global: Option<ViewMut<'_, T>>, root: Option<usize>) -> Result<()> {
-        let global = self.global_operand("gather", global.as_ref().map(|global| &global.place))?;
-        // SAFETY: as above.
-        unsafe { self.block.gather(global.as_ref(), root) }
+        let global = global.map(LocalArray::from_view_mut::<T>).transpose();
+        let mut global = global.map_err(|refusal| self.inner.comm().refuse_with("gather", refusal))?;
+        self.inner.gather_into(global.as_mut(), root)
     }
 
     /// Fills the halo, edges and corners included. Beyond an edge that is not periodic it gets zeros.
     ///
-    /// A halo may be wider than a neighbour's block. An empty rank has none to fill.
+    /// A halo may be wider than a neighbour's block. On a rank that owns no elements, the halo is left alone.
     pub fn fill_halo(&mut self) -> Result<()> {
-        // SAFETY: the array is borrowed, and all zeros is an `Element`.
-        unsafe { self.block.fill_halo() }
+        self.inner.fill_halo()
     }
 }
 
@@ -141,8 +135,7 @@ impl<T: Element> Array<'_, T> {
     ///
     /// All ranks must see the same folder. The file is flushed and then renamed, so a failure leaves an old one as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        // SAFETY: the array is borrowed.
-        unsafe { self.block.save(path.as_ref()) }
+        self.inner.save(path.as_ref())
     }
 
     /// Fills this array from a file, as [`Distribution::load`] does, and leaves its halo alone.
@@ -168,8 +161,7 @@ impl<T: Element> Array<'_, T> {
         let are_values = |bytes: &[u8]| {
             bytes.chunks(size_of::<T>()).all(|bytes| bytemuck::checked::try_pod_read_unaligned::<T>(bytes).is_ok())
         };
-        // SAFETY: the array is borrowed, and that checks its type's values.
-        unsafe { self.block.load(path.as_ref(), are_values) }
+        self.inner.load_checking(path.as_ref(), are_values)
     }
 }
 
@@ -191,8 +183,7 @@ impl<T: Element + Numeric> Array<'_, T> {
     /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn fold_halo(&mut self) -> Result<()> {
-        // SAFETY: the array is borrowed.
-        unsafe { self.block.fold_halo() }
+        self.inner.fold_halo()
     }
 
     /// Fills this array from an open file of its global shape, which may be raw, and casts its numbers under
@@ -200,10 +191,9 @@ impl<T: Element + Numeric> Array<'_, T> {
     pub fn convert_from(&mut self, file: &ArrayFile) -> Result<()> {
         let stored = file.dtype().ok_or_else(|| error!(Type, "elements of {} are not numbers", file.describe_dtype()));
         let checked = stored.and_then(|stored| {
-            Casting::SameKind.check(Encoding::new(stored, ByteOrder::NATIVE), self.block.item().numeric()?)
+            Casting::SameKind.check(Encoding::new(stored, ByteOrder::NATIVE), self.inner.element_type().numeric()?)
         });
-        // SAFETY: the array is borrowed, and both hold numbers.
-        unsafe { self.block.read(checked.map(|()| file), |_| false) }
+        self.inner.read(checked.map(|()| file), |_| false)
     }
 
     /// The sum, taken in 64-bit integers, `f64` or `Complex<f64>`, and cast to `S`, which is of the same of these kinds.
@@ -227,9 +217,9 @@ impl<T: Element + Numeric> Array<'_, T> {
     }
 
     fn total<S: Element + Numeric>(&self, total: Total) -> Result<S> {
-        let mut result = S::zeroed();
-        let region = Region::dense((&raw mut result).cast(), size_of::<S>(), &[]);
-        // SAFETY: the array is borrowed, and the result is a local number.
-        unsafe { self.block.total(total, &Operand { region, item: Item::of::<S>() }) }.map(|()| result)
+        let mut result = [S::zeroed()];
+        let out = ViewMut::new(&mut result, &Layout::contiguous(&[], Order::C)?)?;
+        self.inner.total_into(total, &mut LocalArray::from_view_mut(out)?)?;
+        Ok(result[0])
     }
 }

@@ -2,11 +2,11 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use super::lanes::{Lanes, Pair, Real};
+use super::packet::{Packet, Pair, Real};
 
 /// `roots[k]` is `exp(-2 pi i k / R)`. `R` is odd, or at most 12.
 #[inline(always)]
-pub(super) fn butterfly<L: Lanes, const R: usize>(isa: L::Isa, x: &mut [Pair<L>; R], roots: &[[L::Real; 2]; R]) {
+pub(super) fn butterfly<L: Packet, const R: usize>(isa: L::Isa, x: &mut [Pair<L>; R], roots: &[[L::Real; 2]; R]) {
     match R {
         6 => coprime::<L, 2, 3>(isa, x, roots),
         10 => coprime::<L, 2, 5>(isa, x, roots),
@@ -17,7 +17,7 @@ pub(super) fn butterfly<L: Lanes, const R: usize>(isa: L::Isa, x: &mut [Pair<L>;
 
 /// Good and Thomas's numbering makes `A * B` points a grid that needs no twiddles.
 #[inline(always)]
-fn coprime<L: Lanes, const A: usize, const B: usize>(isa: L::Isa, x: &mut [Pair<L>], roots: &[[L::Real; 2]]) {
+fn coprime<L: Packet, const A: usize, const B: usize>(isa: L::Isa, x: &mut [Pair<L>], roots: &[[L::Real; 2]]) {
     let (mut grid, mut own_roots) = ([[x[0]; B]; A], [roots[0]; B]);
     for b in 0..B {
         let mut column = [x[0]; A];
@@ -40,7 +40,7 @@ fn coprime<L: Lanes, const A: usize, const B: usize>(isa: L::Isa, x: &mut [Pair<
 
 /// `R` is 2, 4 or 8, which need no roots, or odd.
 #[inline(always)]
-fn simple<L: Lanes, const R: usize>(isa: L::Isa, x: &mut [Pair<L>; R], roots: &[[L::Real; 2]; R]) {
+fn simple<L: Packet, const R: usize>(isa: L::Isa, x: &mut [Pair<L>; R], roots: &[[L::Real; 2]; R]) {
     match &mut x[..] {
         [a, b] => (*a, *b) = (*a + *b, *a - *b),
         [a, b, c, d] => [*a, *b, *c, *d] = four([*a, *b, *c, *d]),
@@ -60,14 +60,14 @@ fn simple<L: Lanes, const R: usize>(isa: L::Isa, x: &mut [Pair<L>; R], roots: &[
 }
 
 #[inline(always)]
-fn four<L: Lanes>([a, b, c, d]: [Pair<L>; 4]) -> [Pair<L>; 4] {
+fn four<L: Packet>([a, b, c, d]: [Pair<L>; 4]) -> [Pair<L>; 4] {
     let (even, odd, [second, fourth]) = (a + c, b + d, (a - c).crossed(b - d));
     [even + odd, second, even - odd, fourth]
 }
 
 /// Points `k` and `R - k` share their cosines, and have opposite sines.
 #[inline(always)]
-fn odd<L: Lanes, const R: usize>(isa: L::Isa, x: &mut [Pair<L>; R], roots: &[[L::Real; 2]; R]) {
+fn odd<L: Packet, const R: usize>(isa: L::Isa, x: &mut [Pair<L>; R], roots: &[[L::Real; 2]; R]) {
     let (first, mut mirrored) = (x[0], *x);
     for k in 1..R.div_ceil(2) {
         (mirrored[k], mirrored[R - k]) = (x[k] + x[R - k], x[k] - x[R - k]);

@@ -1,13 +1,12 @@
-//! The cosine and sine transforms of one line.
+//! The cosine and sine transforms of one sequence.
 
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 
-use rustdct::DctPlanner;
-
-use super::ahead::Ahead;
 use super::kind::Kind;
-use super::lanes::{Lanes, Real};
-use super::line::{Line, Seating};
+use super::library;
+use super::packet::{Packet, Real};
+use super::prefetch::Prefetches;
+use super::sequence::{PointOrder, SequencePlan};
 
 type Process<T> = Box<dyn Fn(&mut [T], &mut [T]) + Send + Sync>;
 
@@ -24,22 +23,22 @@ impl<T: Real> Cosines<T> {
     pub fn new(kind: Kind, len: usize, is_orthogonal: bool, scale: f64) -> Self {
         macro_rules! plan {
             ($plan:ident, $process:ident) => {{
-                let plan = DctPlanner::new().$plan(len);
+                let plan = library::$plan::<T>(len);
                 (
                     plan.get_scratch_len(),
-                    Box::new(move |line: &mut [T], spare: &mut [T]| plan.$process(line, spare)) as Process<T>,
+                    Box::new(move |sequence: &mut [T], spare: &mut [T]| plan.$process(sequence, spare)) as Process<T>,
                 )
             }};
         }
         let (spare, process) = match kind {
-            Kind::Dct1 => plan!(plan_dct1, process_dct1_with_scratch),
-            Kind::Dct2 => plan!(plan_dct2, process_dct2_with_scratch),
-            Kind::Dct3 => plan!(plan_dct3, process_dct3_with_scratch),
-            Kind::Dct4 => plan!(plan_dct4, process_dct4_with_scratch),
-            Kind::Dst1 => plan!(plan_dst1, process_dst1_with_scratch),
-            Kind::Dst2 => plan!(plan_dst2, process_dst2_with_scratch),
-            Kind::Dst3 => plan!(plan_dst3, process_dst3_with_scratch),
-            Kind::Dst4 => plan!(plan_dst4, process_dst4_with_scratch),
+            Kind::Dct1 => plan!(dct1, process_dct1_with_scratch),
+            Kind::Dct2 => plan!(types_2_and_3, process_dct2_with_scratch),
+            Kind::Dct3 => plan!(types_2_and_3, process_dct3_with_scratch),
+            Kind::Dct4 => plan!(type_4, process_dct4_with_scratch),
+            Kind::Dst1 => plan!(dst1, process_dst1_with_scratch),
+            Kind::Dst2 => plan!(types_2_and_3, process_dst2_with_scratch),
+            Kind::Dst3 => plan!(types_2_and_3, process_dst3_with_scratch),
+            Kind::Dst4 => plan!(type_4, process_dst4_with_scratch),
             Kind::Fourier => unreachable!("a Fourier axis has another form"),
         };
         let ends = |kind: Kind| match kind {
@@ -53,22 +52,22 @@ impl<T: Real> Cosines<T> {
     }
 }
 
-impl<T: Real> Line<T> for Cosines<T> {
-    fn room(&self) -> [usize; 2] {
+impl<T: Real> SequencePlan<T> for Cosines<T> {
+    fn workspace(&self) -> [usize; 2] {
         [self.len, self.spare]
     }
 
-    fn seating(&self) -> [Seating<'_>; 2] {
+    fn point_order(&self) -> [PointOrder<'_>; 2] {
         Default::default()
     }
 
-    fn run(&self, _: <T as Lanes>::Isa, line: &mut [T], spare: &mut [T], _: Ahead<'_>) {
-        let (line, spare) = (&mut line[..self.len], &mut spare[..self.spare]);
-        self.weighted[0].iter().for_each(|&at| line[at] = line[at] * T::of(SQRT_2));
+    fn run(&self, _: <T as Packet>::Isa, sequence: &mut [T], spare: &mut [T], _: Prefetches<'_>) {
+        let (sequence, spare) = (&mut sequence[..self.len], &mut spare[..self.spare]);
+        self.weighted[0].iter().for_each(|&at| sequence[at] = sequence[at] * T::of(SQRT_2));
         // The DST-I of `rustdct` reads two points of its scratch that it has not written.
         spare.fill(T::of(0.0));
-        (self.process)(line, spare);
-        line.iter_mut().for_each(|point| *point = *point * self.scale);
-        self.weighted[1].iter().for_each(|&at| line[at] = line[at] * T::of(FRAC_1_SQRT_2));
+        (self.process)(sequence, spare);
+        sequence.iter_mut().for_each(|point| *point = *point * self.scale);
+        self.weighted[1].iter().for_each(|&at| sequence[at] = sequence[at] * T::of(FRAC_1_SQRT_2));
     }
 }

@@ -36,7 +36,7 @@ impl Kind {
         }
     }
 
-    /// What a line of `len` points is multiplied by when it is taken there and back without scaling.
+    /// What a sequence of `len` points is multiplied by when it is taken there and back without scaling.
     pub(super) fn gain(self, len: usize) -> f64 {
         match self {
             Fourier => len as f64,
@@ -63,7 +63,7 @@ impl FromStr for Kind {
     }
 }
 
-/// Which way a transform is scaled.
+/// In which direction a transform is scaled.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
 #[non_exhaustive]
 pub enum Norm {
@@ -90,16 +90,16 @@ pub enum Ends {
 
 /// From spectrum to signal, or the reverse.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Way {
+pub(crate) enum Direction {
     Forward,
     Backward,
 }
 
 impl Norm {
-    pub(super) fn scale(self, way: Way, gain: f64) -> f64 {
-        match (self, way) {
+    pub(super) fn scale(self, direction: Direction, gain: f64) -> f64 {
+        match (self, direction) {
             (Self::Ortho, _) => 1.0 / gain.sqrt(),
-            (Self::Backward, Way::Backward) | (Self::Forward, Way::Forward) => 1.0 / gain,
+            (Self::Backward, Direction::Backward) | (Self::Forward, Direction::Forward) => 1.0 / gain,
             _ => 1.0,
         }
     }

@@ -13,33 +13,38 @@
 //! # Ok::<(), restride::Error>(())
 //! ```
 
-mod ahead;
-mod bunches;
+mod batched;
+mod bluestein;
 mod butterflies;
-mod chain;
-mod chirp;
 mod cosines;
-mod ferry;
+mod gather;
+mod groups;
 mod kind;
-mod lanes;
-mod line;
+mod library;
+mod packet;
 mod pass;
+mod passes;
 mod plan;
+mod prefetch;
+mod problem;
 mod radix;
-mod recipe;
-mod scratch;
+mod sequence;
 mod shifts;
-mod sweep;
+mod solvers;
 mod tables;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use chain::{Chain, Form};
-pub(crate) use kind::Way;
+pub(crate) use kind::Direction;
 pub use kind::{Ends, Kind, Norm};
+pub(crate) use passes::{ArrayForm, Passes};
 pub use plan::FftPlan;
 pub(crate) use plan::unstable;
-pub use recipe::FftOptions;
-pub(crate) use recipe::Recipe;
+pub use problem::FftOptions;
+pub(crate) use problem::FftProblem;
 pub(crate) use shifts::mode;
 pub use shifts::{fftfreq, fftshift, ifftshift, rfftfreq};
+
+pub(crate) fn solver_names() -> impl Iterator<Item = &'static str> {
+    solvers::SOLVERS.iter().map(|solver| solver.name).chain([passes::PLANE_BY_PLANE])
+}

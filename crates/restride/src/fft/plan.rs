@@ -1,20 +1,17 @@
 //! A reusable transform of local arrays.
 
-use std::cell::Cell;
 use std::fmt::{self, Debug};
 
-use super::chain::{Chain, Form};
-use super::kind::Way;
+use super::kind::Direction;
 use super::pass::Pass;
-use super::recipe::{FftOptions, Recipe};
-use super::scratch::PlanScratch;
+use super::passes::{ArrayForm, Passes};
+use super::problem::{FftOptions, FftProblem};
 use crate::dtype::{ByteOrder, DType, Encoding, Numeric};
 use crate::error::{Result, Tuple, error};
-use crate::isa::AnyIsa;
-use crate::layout::{PerAxis, Place, Region, View, ViewMut};
-use crate::memory::Scratch;
-
-thread_local!(static WORK: Cell<Scratch> = Cell::default());
+use crate::layout::{PerAxis, Place, View, ViewMut};
+use crate::memory::PlanScratch;
+use crate::region::RawRegion;
+use crate::solver::Planner;
 
 /// A transform between a *signal* of one shape and type and its *spectrum*, for arrays with any strides.
 ///
@@ -35,9 +32,9 @@ thread_local!(static WORK: Cell<Scratch> = Cell::default());
 /// # Ok::<(), restride::Error>(())
 /// ```
 pub struct FftPlan {
-    recipe: Recipe,
+    problem: FftProblem,
     spectrum_shape: PerAxis<usize>,
-    chains: [Chain; 2],
+    passes: [Passes; 2],
     /// Holds the array between passes, where the destination cannot.
     work: PlanScratch,
 }
@@ -45,19 +42,20 @@ pub struct FftPlan {
 impl FftPlan {
     /// `shape` and `dtype` are the signal's. The type is real or complex, in single or double precision.
     pub fn new(shape: &[usize], dtype: DType, options: FftOptions) -> Result<Self> {
-        Recipe::new(shape, dtype, &options).map(|recipe| Self::on(AnyIsa::best(), recipe))
+        FftProblem::new(shape, dtype, &options).map(|problem| Self::planned(problem, &Planner::current()))
     }
 
-    pub(super) fn on(isa: AnyIsa, recipe: Recipe) -> Self {
-        let all: PerAxis<usize> = (0..recipe.shape.len()).collect();
-        let chains = [Way::Forward, Way::Backward].map(|way| recipe.chain(&all, way, true, isa));
-        let spectrum_shape = all.iter().map(|&axis| recipe.extent(axis)).collect();
-        Self { spectrum_shape, chains, recipe, work: PlanScratch::default() }
+    pub(super) fn planned(problem: FftProblem, planner: &Planner) -> Self {
+        let all: PerAxis<usize> = (0..problem.shape.len()).collect();
+        let passes =
+            [Direction::Forward, Direction::Backward].map(|direction| problem.passes(&all, direction, true, planner));
+        let spectrum_shape = all.iter().map(|&axis| problem.extent(axis)).collect();
+        Self { spectrum_shape, passes, problem, work: PlanScratch::default() }
     }
 
     /// The signal's shape.
     pub fn shape(&self) -> &[usize] {
-        &self.recipe.shape
+        &self.problem.shape
     }
 
     /// The spectrum's shape.
@@ -67,7 +65,7 @@ impl FftPlan {
 
     /// The spectrum's type.
     pub fn spectrum_dtype(&self) -> DType {
-        self.recipe.dtypes[1]
+        self.problem.dtypes[1]
     }
 
     /// Fills `spectrum` with the transform of `signal`.
@@ -77,7 +75,7 @@ impl FftPlan {
         spectrum: impl Into<ViewMut<'d, D>>,
     ) -> Result<()> {
         // SAFETY: the views' borrows keep the two apart.
-        unsafe { self.run::<S, D>(Way::Forward, &signal.into().place, &spectrum.into().place) }
+        unsafe { self.run::<S, D>(Direction::Forward, &signal.into().place, &spectrum.into().place) }
     }
 
     /// Fills `signal` from `spectrum`. For a real signal of several axes, the plan keeps a spectrum's worth of scratch.
@@ -87,7 +85,7 @@ impl FftPlan {
         signal: impl Into<ViewMut<'d, D>>,
     ) -> Result<()> {
         // SAFETY: as above.
-        unsafe { self.run::<S, D>(Way::Backward, &spectrum.into().place, &signal.into().place) }
+        unsafe { self.run::<S, D>(Direction::Backward, &spectrum.into().place, &signal.into().place) }
     }
 
     /// Replaces a signal with its spectrum, if that has the same shape and type.
@@ -108,21 +106,21 @@ impl FftPlan {
     pub fn forward_in_place<'d, T: Numeric>(&self, data: impl Into<ViewMut<'d, T>>) -> Result<()> {
         let data = data.into();
         // SAFETY: the two are the same.
-        unsafe { self.run::<T, T>(Way::Forward, &data.place, &data.place) }
+        unsafe { self.run::<T, T>(Direction::Forward, &data.place, &data.place) }
     }
 
     /// The reverse of [`Self::forward_in_place`].
     pub fn backward_in_place<'d, T: Numeric>(&self, data: impl Into<ViewMut<'d, T>>) -> Result<()> {
         let data = data.into();
         // SAFETY: as above.
-        unsafe { self.run::<T, T>(Way::Backward, &data.place, &data.place) }
+        unsafe { self.run::<T, T>(Direction::Backward, &data.place, &data.place) }
     }
 
     /// # Safety
     /// `src` is readable and `dst` writable, and they are apart or the same.
-    unsafe fn run<S: Numeric, D: Numeric>(&self, way: Way, src: &Place, dst: &Place) -> Result<()> {
-        let mut sides = [(self.shape(), self.recipe.dtypes[0]), (self.spectrum_shape(), self.spectrum_dtype())];
-        sides.rotate_left(way as usize);
+    unsafe fn run<S: Numeric, D: Numeric>(&self, direction: Direction, src: &Place, dst: &Place) -> Result<()> {
+        let mut sides = [(self.shape(), self.problem.dtypes[0]), (self.spectrum_shape(), self.spectrum_dtype())];
+        sides.rotate_left(direction as usize);
         let [(taken, from), (given, to)] = sides;
         let encodings = [src.encoding::<S>()?, dst.encoding::<D>()?];
         if encodings != [from, to].map(|dtype| Encoding::new(dtype, ByteOrder::NATIVE)) {
@@ -131,8 +129,8 @@ impl FftPlan {
                 "the transform is from {from} to {to}, not from {} to {}", encodings[0], encodings[1]
             ));
         }
-        let (mut src, dst) = (Region::of(src)?, Region::of(dst)?);
-        let is_fixed = |axis: usize| !self.recipe.resizes || self.recipe.along(axis).is_none();
+        let (mut src, dst) = (RawRegion::of(src)?, RawRegion::of(dst)?);
+        let is_fixed = |axis: usize| !self.problem.resizes || self.problem.along(axis).is_none();
         if src.shape.len() != taken.len()
             || (0..taken.len()).any(|axis| is_fixed(axis) && src.shape[axis] != taken[axis])
         {
@@ -142,14 +140,14 @@ impl FftPlan {
         }
         src.shape.iter_mut().zip(taken).for_each(|(extent, &planned)| *extent = planned.min(*extent));
 
-        let chain = &self.chains[way as usize];
+        let passes = &self.passes[direction as usize];
         // SAFETY: the caller's promise, and the scratch holds the work.
         unsafe {
-            match chain.work(&Form::of(&src)).filter(|work| !work.fits_in(&Form::of(&dst))) {
-                None => chain.run(&src, &dst, &dst),
-                Some(work) => self.work.lend(&WORK, work.bytes()?, |scratch| {
+            match passes.work(&ArrayForm::of(&src)).filter(|work| !work.fits_in(&ArrayForm::of(&dst))) {
+                None => passes.run(&src, &dst, &dst),
+                Some(work) => self.work.lend(work.bytes()?, |scratch| {
                     let order = dst.memory_order().into_iter();
-                    chain.run(&src, &Region::ordered(scratch.start(), work.item_size, &work.shape, order), &dst)
+                    passes.run(&src, &RawRegion::ordered(scratch.start(), work.item_size, &work.shape, order), &dst)
                 }),
             }
         }
@@ -192,7 +190,7 @@ impl FftPlan {
 /// For people; not a stable format.
 impl Debug for FftPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "FftPlan({})", self.recipe)
+        write!(f, "FftPlan({})", self.problem)
     }
 }
 
@@ -210,8 +208,8 @@ pub(crate) mod unstable {
         scratches(plan).for_each(PlanScratch::free);
     }
 
-    fn passes(plan: &FftPlan) -> impl Iterator<Item = &Pass> {
-        plan.chains.iter().flat_map(|chain| &chain.0)
+    pub(in crate::fft) fn passes(plan: &FftPlan) -> impl Iterator<Item = &Pass> {
+        plan.passes.iter().flat_map(|passes| &passes.passes)
     }
 
     fn scratches(plan: &FftPlan) -> impl Iterator<Item = &PlanScratch> {

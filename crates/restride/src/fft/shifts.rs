@@ -1,10 +1,12 @@
 //! The frequencies of a spectrum's points, and moving the zero frequency to the middle and back.
 
 use crate::copy::problem::check_shapes;
-use crate::copy::{Cold, check_item_sizes, copy_region};
+use crate::copy::{check_item_sizes, copy_region};
 use crate::error::{Result, error};
-use crate::layout::{AxisIndex, Region, View, ViewMut, distinct_axes};
+use crate::layout::{AxisIndex, View, ViewMut, distinct_axes};
+use crate::machine::OutOfCache;
 use crate::memory::collected;
+use crate::region::RawRegion;
 
 /// The mode that point `index` of a spectrum of `len` points is: 0, 1 and so on, then the negative ones.
 pub(crate) fn mode(index: usize, len: usize) -> f64 {
@@ -74,14 +76,15 @@ pub fn ifftshift<'s, 'd, T: 's + 'd>(
 fn shift<T>(src: &View<'_, T>, dst: &ViewMut<'_, T>, axes: &[impl AxisIndex], by: fn(usize) -> usize) -> Result<()> {
     check_item_sizes(src.place.item_size, dst.place.item_size)?;
     check_shapes(&src.place.geometry, &dst.place.geometry, dst.place.item_size)?;
-    let (src, dst, axes) = (Region::of(&src.place)?, Region::of(&dst.place)?, distinct_axes(axes, dst.shape().len())?);
-    let cold = Cold::for_job(dst.bytes());
+    let (src, dst, axes) =
+        (RawRegion::of(&src.place)?, RawRegion::of(&dst.place)?, distinct_axes(axes, dst.shape().len())?);
+    let out_of_cache = OutOfCache::for_job(dst.bytes());
     let mut parts = vec![(src, dst, &axes[..])];
     while let Some((src, dst, axes)) = parts.pop() {
         match axes.split_first() {
             _ if dst.bytes() == 0 => {}
             // SAFETY: they are parts of the views.
-            None => unsafe { copy_region(&src, &dst, cold) },
+            None => unsafe { copy_region(&src, &dst, out_of_cache) },
             Some((&axis, rest)) => {
                 let (len, by) = (dst.shape[axis], by(dst.shape[axis]));
                 parts.push((src.clone().narrowed(axis, len - by..len), dst.clone().narrowed(axis, 0..by), rest));

@@ -1,9 +1,9 @@
 //! Estimates the memory in the tables of `rustfft` and `rustdct`, which neither crate reports.
 
 use super::kind::Kind;
-use super::line::{Form, Job};
+use super::sequence::{Domains, SequenceProblem};
 
-/// Bounds from above for a long line. `tests/allocation.rs` holds them against what is really allocated.
+/// Bounds from above for a long sequence. `tests/allocation.rs` holds them against what is really allocated.
 pub(super) struct TableBytes {
     /// What stays with the plan.
     pub kept: usize,
@@ -12,12 +12,12 @@ pub(super) struct TableBytes {
 }
 
 impl TableBytes {
-    pub fn of(job: &Job, is_double: bool) -> Self {
+    pub fn of(problem: &SequenceProblem, is_double: bool) -> Self {
         // The length of the complex transform that does the work, and the twiddles that are applied round it.
-        let (len, twiddles) = match job.form {
-            Form::Cosines(kind @ (Kind::Dct1 | Kind::Dst1), _) => (kind.gain(job.len) as usize, 0),
-            Form::Cosines(..) => (job.len, job.len),
-            _ => job.core_len().filter(|&len| len < job.len).map_or((job.len, 0), |len| (len, len)),
+        let (len, twiddles) = match problem.domains {
+            Domains::R2r(kind @ (Kind::Dct1 | Kind::Dst1), _) => (kind.gain(problem.len) as usize, 0),
+            Domains::R2r(..) => (problem.len, problem.len),
+            _ => problem.kernel_len().filter(|&len| len < problem.len).map_or((problem.len, 0), |len| (len, len)),
         };
         // The large prime factors together become a convolution, of two to three times their product.
         let mut rough = len;

@@ -5,9 +5,12 @@ use std::f64::consts::TAU;
 use fastrand::Rng;
 use num_complex::Complex64;
 
-use super::{FftOptions, FftPlan, Norm, Recipe};
-use crate::copy::random_cases::case_count;
+use super::pass::Pass;
+use super::{FftOptions, FftPlan, FftProblem, Norm};
+use crate::copy::random_cases::until_covered;
 use crate::isa::AnyIsa;
+use crate::machine::Machine;
+use crate::solver::Planner;
 use crate::{ByteOrder, Casting, Conversion, DType, Layout, Order, View, ViewMut, convert};
 
 /// An array of its own allocation, with its axes in any order and some reversed or spaced out.
@@ -69,7 +72,7 @@ fn error(found: &[Complex64], wanted: &[Complex64]) -> f64 {
 #[test]
 fn transforms_match_a_direct_sum() {
     let mut rng = Rng::with_seed(3);
-    for _ in 0..case_count(120) {
+    until_covered(120, 3, |seen| {
         let mut shape = Vec::new();
         for _ in 0..rng.usize(1..5) {
             let extent =
@@ -81,7 +84,7 @@ fn transforms_match_a_direct_sum() {
         axes.truncate(rng.usize(1..=shape.len()));
         let dtype = [DType::F32, DType::F64, DType::Complex64, DType::Complex128][rng.usize(..4)];
         let tolerance = if matches!(dtype, DType::F32 | DType::Complex64) { 1e-6 } else { 1e-14 };
-        let recipe = Recipe::new(&shape, dtype, &FftOptions::new().axes(&axes).norm(Norm::Backward)).unwrap();
+        let problem = FftProblem::new(&shape, dtype, &FftOptions::new().axes(&axes).norm(Norm::Backward)).unwrap();
 
         let (mut signal, layout) =
             (Stored::new(&mut rng, &shape, dtype), Layout::contiguous(&shape, Order::C).unwrap());
@@ -90,10 +93,14 @@ fn transforms_match_a_direct_sum() {
         convert(View::new(&random, &layout).unwrap(), signal.view_mut(), Conversion::new().casting(Casting::Unsafe))
             .unwrap();
         let (mut halved, original) = (shape.clone(), signal.values());
-        let wanted =
-            axes.iter().fold(original.clone(), |values, &axis| direct(&values, &mut halved, axis, recipe.extent(axis)));
+        let wanted = axes
+            .iter()
+            .fold(original.clone(), |values, &axis| direct(&values, &mut halved, axis, problem.extent(axis)));
         for isa in AnyIsa::available() {
-            let plan = FftPlan::on(isa, recipe.clone());
+            // On the tiny machine most of these arrays are large, so they are streamed, prefetched and taken plane by plane.
+            let machine = if rng.bool() { Machine::tiny(isa) } else { Machine { isa, ..*Machine::detected() } };
+            let forced = [None, None, Some("mixed radix"), Some("Bluestein"), Some("rustfft")][rng.usize(..5)];
+            let plan = FftPlan::planned(problem.clone(), &Planner::forcing(machine, forced.as_slice()));
             let (mut spectrum, mut back) =
                 (Stored::new(&mut rng, &halved, plan.spectrum_dtype()), Stored::new(&mut rng, &shape, dtype));
             plan.forward(signal.view(), spectrum.view_mut()).unwrap();
@@ -104,6 +111,33 @@ fn transforms_match_a_direct_sum() {
                 plan.backward_in_place(spectrum.view_mut()).unwrap();
                 assert!(spectrum.values() == back.values(), "{plan:?} on {}", isa.name());
             }
+            seen.extend(super::unstable::passes(&plan).flat_map(Pass::solvers));
+        }
+    });
+}
+
+#[test]
+fn large_arrays_have_the_same_bits_as_if_they_were_small() {
+    let mut rng = Rng::with_seed(4);
+    for (shape, dtype) in [([5, 12, 16], DType::Complex128), ([7, 15, 32], DType::F64), ([16, 9, 40], DType::Complex64)]
+    {
+        let (problem, layout) = (
+            FftProblem::new(&shape, dtype, &FftOptions::new()).unwrap(),
+            Layout::contiguous(&shape, Order::C).unwrap(),
+        );
+        let mut signal = Stored { bytes: vec![0; layout.buffer_len() * dtype.size()], layout, dtype };
+        // Bytes like these make finite numbers.
+        signal.bytes.fill_with(|| rng.u8(0x3e..0x41));
+        for isa in AnyIsa::available() {
+            let [small, large] = [Machine { isa, ..*Machine::detected() }, Machine::tiny(isa)].map(|machine| {
+                let plan = FftPlan::planned(problem.clone(), &Planner::forcing(machine, &[]));
+                let (layout, dtype) =
+                    (Layout::contiguous(plan.spectrum_shape(), Order::C).unwrap(), plan.spectrum_dtype());
+                let mut spectrum = Stored { bytes: vec![0; layout.buffer_len() * dtype.size()], layout, dtype };
+                plan.forward(signal.view(), spectrum.view_mut()).unwrap();
+                spectrum.bytes
+            });
+            assert!(Machine::tiny(isa).is_large(signal.bytes.len()) && small == large, "{shape:?} on {}", isa.name());
         }
     }
 }

@@ -54,7 +54,7 @@ pub(crate) trait Arithmetic: Vector {
 
     /// The first lanes of both vectors, then their second lanes. Vectors of one lane stay as they are.
     #[inline(always)]
-    unsafe fn zip_lanes(self, other: Self) -> (Self, Self) {
+    unsafe fn interleave_lanes(self, other: Self) -> (Self, Self) {
         (self, other)
     }
 
@@ -120,7 +120,7 @@ mod avx2 {
         }
 
         #[inline(always)]
-        unsafe fn zip_lanes(self, other: Self) -> (Self, Self) {
+        unsafe fn interleave_lanes(self, other: Self) -> (Self, Self) {
             // SAFETY: the caller has checked for AVX2.
             unsafe { (_mm256_permute2x128_si256::<0x20>(self, other), _mm256_permute2x128_si256::<0x31>(self, other)) }
         }

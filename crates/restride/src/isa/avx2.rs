@@ -96,7 +96,7 @@ impl Isa for Avx2 {
 
 /// Both widths have the same instructions under other names.
 macro_rules! lane_wise_methods {
-    ($load:ident, $store:ident, $stream:ident, $pick:ident, $or:ident, $blend:ident, $($size:pat => $low:ident $high:ident),+) => {
+    ($load:ident, $store:ident, $stream:ident, $shuffle:ident, $or:ident, $blend:ident, $($size:pat => $low:ident $high:ident),+) => {
         #[inline(always)]
         unsafe fn load(from: *const u8) -> Self {
             // SAFETY: the caller's promise.
@@ -116,15 +116,15 @@ macro_rules! lane_wise_methods {
         }
 
         #[inline(always)]
-        unsafe fn zip<const SIZE: usize>(self, other: Self) -> (Self, Self) {
+        unsafe fn interleave<const SIZE: usize>(self, other: Self) -> (Self, Self) {
             // SAFETY: the caller has checked for AVX2.
             unsafe { match SIZE { $($size => ($low(self, other), $high(self, other))),+ } }
         }
 
         #[inline(always)]
-        unsafe fn pick(self, indices: Self) -> Self {
+        unsafe fn shuffle(self, indices: Self) -> Self {
             // SAFETY: the caller has checked for AVX2.
-            unsafe { $pick(self, indices) }
+            unsafe { $shuffle(self, indices) }
         }
 
         #[inline(always)]

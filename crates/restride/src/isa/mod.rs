@@ -28,35 +28,15 @@ pub(crate) use {integers::Integers, partial::Partial};
 
 /// The bytes in a lane, the part of a vector within which shuffles are cheap.
 pub(crate) const LANE: usize = 16;
-/// The bytes in a cache line.
+/// The bytes in a cache line, as the kernels write one.
 pub(crate) const LINE: usize = 64;
-/// The index that makes [`Vector::pick`] give zero.
+/// The index that makes [`Vector::shuffle`] give zero.
 pub(crate) const NO_BYTE: u8 = 0x80;
 
 /// Room for one cache line, aligned like one.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-pub(crate) struct Line(pub [u8; LINE]);
-
-/// How many of a cache's 16 banks, which successive lines take in turn, the given offsets fall into.
-pub(crate) fn banks(offsets: impl Iterator<Item = isize>) -> usize {
-    let mut offsets = offsets.peekable();
-    let first = offsets.peek().copied().unwrap_or(0);
-    offsets.fold(0u16, |banks, offset| banks | 1 << ((offset - first) / LINE as isize).rem_euclid(16)).count_ones()
-        as usize
-}
-
-/// The lines that a set of the cache holds.
-pub(crate) const WAYS: usize = 8;
-
-/// The most lines at these offsets that share a set of the first- or second-level cache, which are levels 0 and 1.
-pub(crate) fn most_in_a_set(offsets: impl Iterator<Item = isize>, level: usize) -> usize {
-    let period: isize = [4 << 10, 64 << 10][level];
-    let mut lines: Vec<_> = offsets.map(|at| (at.rem_euclid(period) / LINE as isize, at.div_euclid(period))).collect();
-    lines.sort_unstable();
-    lines.dedup();
-    lines.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len).max().unwrap_or(0)
-}
+pub(crate) struct CacheLine(pub [u8; LINE]);
 
 /// A register of one or two lanes.
 ///
@@ -64,7 +44,10 @@ pub(crate) fn most_in_a_set(offsets: impl Iterator<Item = isize>, level: usize) 
 /// it moves. None but `stream` needs alignment.
 pub(crate) trait Vector: Copy + 'static {
     const LANES: usize;
-    const BYTES: usize = Self::LANES * LANE;
+    const BYTES: usize = {
+        assert!(Self::LANES <= 2, "the kernels load two lanes at most, and size their buffers for two");
+        Self::LANES * LANE
+    };
 
     unsafe fn load(from: *const u8) -> Self;
     unsafe fn store(self, to: *mut u8);
@@ -101,9 +84,9 @@ pub(crate) trait Vector: Copy + 'static {
     }
 
     /// In each lane, alternates the `SIZE`-byte elements of both vectors: the low halves, then the high halves.
-    unsafe fn zip<const SIZE: usize>(self, other: Self) -> (Self, Self);
+    unsafe fn interleave<const SIZE: usize>(self, other: Self) -> (Self, Self);
     /// In each lane, the bytes at `indices`, which are below [`LANE`] or [`NO_BYTE`].
-    unsafe fn pick(self, indices: Self) -> Self;
+    unsafe fn shuffle(self, indices: Self) -> Self;
     unsafe fn or(self, other: Self) -> Self;
     /// The bytes of `set` where `self` has 0xff, and those of `clear` where it has 0.
     unsafe fn select(self, set: Self, clear: Self) -> Self;
@@ -112,8 +95,8 @@ pub(crate) trait Vector: Copy + 'static {
 /// An instruction set. Holding a value proves that the CPU has it.
 pub(crate) trait Isa: Copy + Send + Sync + 'static {
     const NAME: &'static str;
-    /// Whether [`Vector::pick`] is one instruction.
-    const PICKS_FAST: bool = true;
+    /// False for the portable set. It can neither prefetch nor stream, and few use it, so fewer kernels are compiled for it.
+    const IS_SIMD: bool = true;
     /// The widest vector.
     type Wide: Vector;
     /// A vector of one lane.
@@ -163,6 +146,14 @@ pub(crate) trait Isa: Copy + Send + Sync + 'static {
     }
 }
 
+/// The target's vector instruction set. Kernels that only pay with streaming stores are compiled for this one alone.
+#[cfg(target_arch = "x86_64")]
+pub(crate) type Simd = Avx2;
+#[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+pub(crate) type Simd = Neon;
+#[cfg(not(any(target_arch = "x86_64", all(target_arch = "aarch64", target_endian = "little"))))]
+pub(crate) type Simd = Portable;
+
 /// An instruction set that this CPU has, chosen at run time.
 #[derive(Clone, Copy)]
 pub(crate) enum AnyIsa {
@@ -203,9 +194,22 @@ impl AnyIsa {
 
     pub fn name(self) -> &'static str {
         fn name_of<I: Isa>(_: I) -> &'static str {
+            // Evaluating the constant checks its assertion, for every instruction set that can be chosen.
+            const { assert!(I::Wide::BYTES >= I::Narrow::BYTES) };
             I::NAME
         }
         with_isa!(self, |isa| name_of(isa))
+    }
+
+    /// `None` for the portable set.
+    pub fn simd(self) -> Option<Simd> {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(isa) => Some(isa),
+            #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+            Self::Neon(isa) => Some(isa),
+            Self::Portable(_) => None,
+        }
     }
 
     pub fn best() -> Self {

@@ -43,8 +43,8 @@ impl Vector for uint8x16_t {
     }
 
     #[inline(always)]
-    unsafe fn zip<const SIZE: usize>(self, other: Self) -> (Self, Self) {
-        macro_rules! zip_as {
+    unsafe fn interleave<const SIZE: usize>(self, other: Self) -> (Self, Self) {
+        macro_rules! interleave_as {
             ($cast:ident, $low:ident, $high:ident, $back:ident) => {
                 ($back($low($cast(self), $cast(other))), $back($high($cast(self), $cast(other))))
             };
@@ -53,15 +53,15 @@ impl Vector for uint8x16_t {
         unsafe {
             match SIZE {
                 1 => (vzip1q_u8(self, other), vzip2q_u8(self, other)),
-                2 => zip_as!(vreinterpretq_u16_u8, vzip1q_u16, vzip2q_u16, vreinterpretq_u8_u16),
-                4 => zip_as!(vreinterpretq_u32_u8, vzip1q_u32, vzip2q_u32, vreinterpretq_u8_u32),
-                _ => zip_as!(vreinterpretq_u64_u8, vzip1q_u64, vzip2q_u64, vreinterpretq_u8_u64),
+                2 => interleave_as!(vreinterpretq_u16_u8, vzip1q_u16, vzip2q_u16, vreinterpretq_u8_u16),
+                4 => interleave_as!(vreinterpretq_u32_u8, vzip1q_u32, vzip2q_u32, vreinterpretq_u8_u32),
+                _ => interleave_as!(vreinterpretq_u64_u8, vzip1q_u64, vzip2q_u64, vreinterpretq_u8_u64),
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn pick(self, indices: Self) -> Self {
+    unsafe fn shuffle(self, indices: Self) -> Self {
         // SAFETY: the caller has checked for NEON.
         unsafe { vqtbl1q_u8(self, indices) }
     }

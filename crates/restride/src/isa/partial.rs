@@ -16,7 +16,7 @@ pub(crate) trait Partial: Vector {
     #[inline(always)]
     unsafe fn load_first<T>(from: *const u8, bytes: usize) -> Self {
         // SAFETY: the caller's promise.
-        unsafe { load_in_pieces::<Self, T>(from, bytes) }
+        unsafe { load_through_stack::<Self, T>(from, bytes) }
     }
 
     /// Stores some elements of `T`, up to a whole vector.
@@ -31,38 +31,38 @@ pub(crate) trait Partial: Vector {
             // A masked store takes several times as long on AMD's processors.
             let mut held = [0; 2 * LANE];
             self.store(held.as_mut_ptr());
-            move_pieces::<T>(held.as_ptr(), to, bytes);
+            copy_short::<T>(held.as_ptr(), to, bytes);
         }
     }
 }
 
 #[cfg_attr(debug_assertions, inline(never))]
 #[cfg_attr(not(debug_assertions), inline(always))]
-unsafe fn load_in_pieces<V: Vector, T>(from: *const u8, bytes: usize) -> V {
+unsafe fn load_through_stack<V: Vector, T>(from: *const u8, bytes: usize) -> V {
     // SAFETY: as for `load_first`.
     unsafe {
         if bytes == V::BYTES {
             return V::load(from);
         }
         let mut held = [0; 2 * LANE];
-        move_pieces::<T>(from, held.as_mut_ptr(), bytes);
+        copy_short::<T>(from, held.as_mut_ptr(), bytes);
         V::load(held.as_ptr())
     }
 }
 
 /// Copies elements of `T`, less than two lanes in all, without calling `memcpy`.
 #[inline(always)]
-unsafe fn move_pieces<T>(from: *const u8, to: *mut u8, bytes: usize) {
-    macro_rules! pieces {
-        ($($piece:literal)+) => {
-            $(if $piece >= size_of::<T>() && bytes & $piece != 0 {
-                let at = bytes & !(2 * $piece - 1) & (2 * LANE - 1);
-                // SAFETY: the piece lies within `bytes`, for which the caller vouches.
-                unsafe { from.add(at).copy_to_nonoverlapping(to.add(at), $piece) }
+unsafe fn copy_short<T>(from: *const u8, to: *mut u8, bytes: usize) {
+    macro_rules! moves {
+        ($($width:literal)+) => {
+            $(if $width >= size_of::<T>() && bytes & $width != 0 {
+                let at = bytes & !(2 * $width - 1) & (2 * LANE - 1);
+                // SAFETY: the move lies within `bytes`, for which the caller vouches.
+                unsafe { from.add(at).copy_to_nonoverlapping(to.add(at), $width) }
             })+
         };
     }
-    pieces!(16 8 4 2 1);
+    moves!(16 8 4 2 1);
 }
 
 impl Partial for [u8; LANE] {}
@@ -74,7 +74,7 @@ impl Partial for std::arch::aarch64::uint8x16_t {}
 mod avx2 {
     use std::arch::x86_64::*;
 
-    use super::{Partial, load_in_pieces};
+    use super::{Partial, load_through_stack};
 
     impl Partial for __m256i {
         #[inline(always)]
@@ -96,7 +96,7 @@ mod avx2 {
             // SAFETY: the caller's promise. The words that the mask leaves out are not touched.
             unsafe {
                 if size_of::<T>() < 4 && !bytes.is_multiple_of(4) {
-                    return load_in_pieces::<Self, T>(from, bytes);
+                    return load_through_stack::<Self, T>(from, bytes);
                 }
                 let starts = _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28);
                 _mm256_maskload_epi32(from.cast(), _mm256_cmpgt_epi32(_mm256_set1_epi32(bytes as i32), starts))

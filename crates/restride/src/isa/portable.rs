@@ -9,7 +9,7 @@ pub(crate) struct Portable;
 
 impl Isa for Portable {
     const NAME: &'static str = "portable";
-    const PICKS_FAST: bool = false;
+    const IS_SIMD: bool = false;
     type Wide = [u8; LANE];
     type Narrow = [u8; LANE];
 }
@@ -30,18 +30,18 @@ impl Vector for [u8; LANE] {
     }
 
     #[inline(always)]
-    unsafe fn zip<const SIZE: usize>(self, other: Self) -> (Self, Self) {
-        let mut zipped = [0; 2 * LANE];
+    unsafe fn interleave<const SIZE: usize>(self, other: Self) -> (Self, Self) {
+        let mut both = [0; 2 * LANE];
         for at in (0..LANE).step_by(SIZE) {
-            zipped[2 * at..][..SIZE].copy_from_slice(&self[at..][..SIZE]);
-            zipped[2 * at + SIZE..][..SIZE].copy_from_slice(&other[at..][..SIZE]);
+            both[2 * at..][..SIZE].copy_from_slice(&self[at..][..SIZE]);
+            both[2 * at + SIZE..][..SIZE].copy_from_slice(&other[at..][..SIZE]);
         }
-        let [low, high]: [Self; 2] = bytemuck::cast(zipped);
+        let [low, high]: [Self; 2] = bytemuck::cast(both);
         (low, high)
     }
 
     #[inline(always)]
-    unsafe fn pick(self, indices: Self) -> Self {
+    unsafe fn shuffle(self, indices: Self) -> Self {
         indices.map(|index| self.get(usize::from(index)).copied().unwrap_or(0))
     }
 

@@ -1,10 +1,8 @@
-//! Views of `ndarray` arrays, and the reverse.
+//! Views of `ndarray` arrays.
 
-use ndarray::{
-    ArrayBase, ArrayRef, ArrayView, ArrayViewMut, Axis, Data, DataMut, Dimension, IxDyn, RawArrayViewMut, ShapeBuilder,
-};
+use ndarray::{ArrayBase, ArrayRef, ArrayView, ArrayViewMut, Data, DataMut, Dimension};
 
-use super::{Geometry, Place, Region, View, ViewMut};
+use super::{Geometry, Place, View, ViewMut};
 use crate::dtype::Element;
 
 /// `ndarray` has checked the span. It allows more axes, and a larger broadcast size, than we do; a copy refuses those.
@@ -13,25 +11,6 @@ fn place<T>(origin: *const T, shape: &[usize], strides: &[isize]) -> Place {
     // Only the stride of an axis that is never stepped along can wrap.
     let strides = strides.iter().map(|stride| stride.wrapping_mul(item_size as isize)).collect();
     Place::new(origin.cast_mut().cast(), item_size, Geometry::unchecked(shape, strides))
-}
-
-impl Region {
-    /// # Safety
-    /// It holds values of `T` in one allocation, as a typed view or a part of one does.
-    pub(crate) unsafe fn to_ndarray<T>(&self) -> RawArrayViewMut<T, IxDyn> {
-        if self.len() == 0 || self.item_size == 0 {
-            // SAFETY: no step leaves the address.
-            return unsafe { RawArrayViewMut::from_shape_ptr(IxDyn(&self.shape), std::ptr::dangling_mut()) };
-        }
-        // `ndarray` starts from the lowest element, and takes no negative strides.
-        let strides: Vec<usize> = self.strides.iter().map(|stride| stride.unsigned_abs() / self.item_size).collect();
-        let lowest = self.origin.wrapping_sub(self.place().geometry.origin());
-        // SAFETY: the caller's promise.
-        let mut view =
-            unsafe { RawArrayViewMut::from_shape_ptr(IxDyn(&self.shape).strides(IxDyn(&strides)), lowest.cast()) };
-        (0..strides.len()).filter(|&axis| self.strides[axis] < 0).for_each(|axis| view.invert_axis(Axis(axis)));
-        view
-    }
 }
 
 impl<'a, T: Element, D: Dimension> From<ArrayView<'a, T, D>> for View<'a, T> {

@@ -3,6 +3,7 @@
 use super::axes::check_rank;
 use super::{Order, PerAxis};
 use crate::error::{Result, Tuple, error};
+use crate::sorting::SortAxes;
 
 /// How the indices along one axis turn into offsets.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -74,7 +75,7 @@ impl Geometry {
     }
 
     /// The caller has checked the span, and leaves the rank and the size to [`check_size`].
-    pub(super) fn unchecked(shape: &[usize], strides: PerAxis<isize>) -> Self {
+    pub(crate) fn unchecked(shape: &[usize], strides: PerAxis<isize>) -> Self {
         Self { shape: PerAxis::from_slice(shape), strides, blocks: Vec::new(), pitch: 0 }
     }
 
@@ -167,7 +168,7 @@ impl Geometry {
             return Ok(());
         }
         let mut axes: PerAxis<_> = self.long_digits().map(|(extent, stride)| (stride.unsigned_abs(), extent)).collect();
-        axes.sort_unstable();
+        axes.sort_axes_by(Ord::cmp);
         let mut reach = item_size;
         for (stride, extent) in axes {
             if stride < reach {

@@ -6,10 +6,7 @@ mod from_ndarray;
 mod geometry;
 #[cfg(test)]
 pub(crate) mod model;
-mod operand;
-mod overlap;
 mod place;
-mod region;
 pub(crate) mod tags;
 mod tiles;
 mod view;
@@ -22,12 +19,10 @@ use smallvec::SmallVec;
 pub use axes::{AxisIndex, innermost_axes};
 pub(crate) use axes::{distinct_axes, permutation, signed};
 pub(crate) use geometry::{AxisMap, Geometry, check_size};
-pub use operand::{Item, Operand};
 pub(crate) use place::{Buffers, Origins, Place};
-pub(crate) use region::{Ranges, Region, extents};
 pub use tags::Tags;
 use tags::{Level, Placed, Spacing, Tag};
-pub(crate) use tiles::Tiles;
+pub(crate) use tiles::{Ranges, Tiles, extents};
 pub use view::{View, ViewMut};
 
 use crate::error::{Result, Tuple, error};

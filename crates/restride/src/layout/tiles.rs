@@ -1,6 +1,16 @@
-//! Cuts a shape into boxes of bounded size.
+//! Boxes of an array, and how a shape is cut into boxes of bounded size.
 
-use super::{PerAxis, Ranges};
+use std::ops::Range;
+
+use super::PerAxis;
+
+/// A range of indices along each axis.
+pub(crate) type Ranges = PerAxis<Range<usize>>;
+
+/// The extents of a box.
+pub(crate) fn extents(ranges: &[Range<usize>]) -> PerAxis<usize> {
+    ranges.iter().map(Range::len).collect()
+}
 
 /// Equal boxes, but for those at the far ends, numbered in C order. They depend on the arguments alone, so ranks that
 /// agree on those cut alike.

@@ -1,4 +1,4 @@
-//! Checked views: the one gate between callers and the `unsafe` kernels.
+//! Views. Their constructors do the validation on which the `unsafe` kernels rest.
 //!
 //! Holding a view proves that every index lands inside borrowed memory and that no offset overflows. Holding a
 //! [`ViewMut`] also proves that no two indices share a byte. Both count the padding of blocks and vectors as indices.

@@ -5,12 +5,17 @@ use std::ops::Range;
 use positioned_io::ReadAt;
 
 use super::{ArrayFile, io_error};
+use crate::convert::Conversion;
 use crate::copy::problem::copy_nest;
-use crate::copy::{Cold, Conversion, convert_places, copy_region};
+use crate::copy::{convert_places, copy_region};
 use crate::dtype::{ByteOrder, DType, Encoding};
 use crate::error::{Result, error};
-use crate::layout::{Item, Operand, Place, Region, Tiles};
+use crate::layout::{Place, Tiles};
+use crate::machine::OutOfCache;
 use crate::memory::zeroed;
+use crate::region::ElementType;
+use crate::region::LocalArray;
+use crate::region::RawRegion;
 
 /// A box goes through a buffer of this size, in tiles that keep runs of the array in memory too.
 const BUFFER_BYTES: usize = 4 << 20;
@@ -19,14 +24,14 @@ const RUN_BYTES: usize = 256;
 /// A tile of a box, in a buffer.
 pub(super) struct Tile<'a> {
     bytes: &'a mut [u8],
-    pub in_memory: Region,
+    pub in_memory: RawRegion,
     /// Its addresses are offsets in the file.
-    in_file: Region,
+    in_file: RawRegion,
 }
 
 impl Tile<'_> {
-    pub fn in_buffer(&mut self) -> Region {
-        Region::dense(self.bytes.as_mut_ptr(), self.in_file.item_size, &self.in_file.shape)
+    pub fn in_buffer(&mut self) -> RawRegion {
+        RawRegion::dense(self.bytes.as_mut_ptr(), self.in_file.item_size, &self.in_file.shape)
     }
 
     /// Each range of the file, with its place in the buffer.
@@ -44,8 +49,8 @@ impl Tile<'_> {
 
 /// Goes through a box in the file's order.
 pub(super) fn each_tile(
-    in_file: &Region,
-    in_memory: &Region,
+    in_file: &RawRegion,
+    in_memory: &RawRegion,
     mut visit: impl FnMut(Tile<'_>) -> Result<()>,
 ) -> Result<()> {
     let (order, size) = (in_file.memory_order(), in_file.item_size);
@@ -63,16 +68,16 @@ pub(super) fn each_tile(
 
 impl ArrayFile {
     /// Refuses a type other than the file's, in either byte order. A type that is not a number is known by its size.
-    pub(crate) fn check_holds(&self, item: &Item) -> Result<()> {
-        let (stored, wanted) = (self.descr.encoding(), item.encoding);
+    pub(crate) fn check_holds(&self, element_type: &ElementType) -> Result<()> {
+        let (stored, wanted) = (self.descr.encoding(), element_type.encoding);
         let is_same = match [stored, wanted].map(|encoding| encoding.map(|encoding| encoding.dtype)) {
-            [None, None | Some(DType::BF16)] => self.item_size() == item.size,
+            [None, None | Some(DType::BF16)] => self.item_size() == element_type.size,
             [stored, wanted] => stored == wanted,
         };
         if !is_same {
             return Err(error!(
                 Type,
-                "{} holds elements of {}, not {item}",
+                "{} holds elements of {}, not {element_type}",
                 self.path.display(),
                 self.describe_dtype()
             ));
@@ -82,24 +87,25 @@ impl ArrayFile {
 
     /// Reads a box of the last axes into `dst`. `are_values` checks the bytes of elements that are not numbers.
     ///
-    /// # Safety
-    /// `dst` is writable, and has the box's shape and a type that passes [`Self::check_holds`], unless both are numbers.
-    pub(crate) unsafe fn read_box(
+    /// `dst` has the box's shape, and a type that passes [`Self::check_holds`] unless both are numbers.
+    pub(crate) fn read_box(
         &self,
         ranges: &[Range<usize>],
-        dst: &Operand,
+        dst: &mut LocalArray<'_>,
         are_values: fn(&[u8]) -> bool,
     ) -> Result<()> {
         let geometry = self.layout.in_bytes(self.item_size())?;
         let origin = std::ptr::without_provenance_mut(self.start as usize + geometry.origin());
         let whole = Place::new(origin, self.item_size(), geometry);
-        each_tile(&Region::of(&whole)?.cut(ranges), &dst.region, |mut tile| {
+        dst.check_on_host("load")?;
+        let (element_type, dst) = (dst.element_type().clone(), dst.region_mut()?);
+        each_tile(&RawRegion::of(&whole)?.cut(ranges), &dst, |mut tile| {
             tile.each_run(|at, run| {
                 self.file.read_exact_at(at, run).map_err(|cause| io_error("read", &self.path, cause))
             })?;
-            // SAFETY: the caller's promise. The buffer holds the tile, and only valid values are written.
+            // SAFETY: the tile is a part of `dst`, which is borrowed. The buffer holds the tile, and only valid values are written.
             unsafe {
-                match dst.item.encoding {
+                match element_type.encoding {
                     Some(to) => {
                         let from = self.descr.encoding().unwrap_or(Encoding::new(to.dtype, ByteOrder::NATIVE));
                         convert_places(
@@ -108,9 +114,16 @@ impl ArrayFile {
                             Conversion::new(),
                         )?;
                     }
-                    None if are_values(tile.bytes) => copy_region(&tile.in_buffer(), &tile.in_memory, Cold::default()),
+                    None if are_values(tile.bytes) => {
+                        copy_region(&tile.in_buffer(), &tile.in_memory, OutOfCache::default())
+                    }
                     None => {
-                        return Err(error!(Format, "{} holds bytes that are not {}", self.path.display(), dst.item));
+                        return Err(error!(
+                            Format,
+                            "{} holds bytes that are not {}",
+                            self.path.display(),
+                            element_type
+                        ));
                     }
                 }
             }

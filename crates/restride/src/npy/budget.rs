@@ -7,19 +7,17 @@ const MOST_BYTES: u64 = 1 << 30;
 
 /// A quarter of what this process may use.
 pub(super) fn default_bytes() -> usize {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
     // A group's cached files count as used, so its limit is the better guide.
     let limit = cgroup_limit(Path::new("/")).unwrap_or(u64::MAX);
     // Login nodes of clusters often cap a process's address space.
     #[cfg(target_os = "linux")]
     let limit = limit.min(rustix::process::getrlimit(rustix::process::Resource::As).current.unwrap_or(u64::MAX));
-    (system.available_memory().min(limit) / 4).min(MOST_BYTES) as usize
+    (crate::machine::available_memory().min(limit) / 4).min(MOST_BYTES) as usize
 }
 
 /// The lowest memory limit of this process's control group and of those above it, in either version of cgroups.
 ///
-/// Slurm and systemd limit groups below the root, and `sysinfo` reads only the root's.
+/// Slurm and systemd limit groups below the root.
 fn cgroup_limit(root: &Path) -> Option<u64> {
     let groups = std::fs::read_to_string(root.join("proc/self/cgroup")).ok()?;
     let limit_of = |line: &str| {

@@ -12,9 +12,13 @@ use super::descr::Descr;
 use super::draft::{Draft, Naming, close};
 use super::header::Header;
 use super::{io_error, unnamed};
-use crate::copy::{Cold, copy_region};
+use crate::copy::copy_region;
 use crate::error::{Result, error};
-use crate::layout::{Item, Operand, Order, Region, check_size};
+use crate::layout::{Order, check_size};
+use crate::machine::OutOfCache;
+use crate::region::ElementType;
+use crate::region::LocalArray;
+use crate::region::RawRegion;
 
 /// A file in C order, as each rank knows it.
 pub(crate) struct Checkpoint<'a> {
@@ -33,10 +37,10 @@ pub(crate) struct Address {
 }
 
 impl<'a> Checkpoint<'a> {
-    pub fn new(path: &'a Path, item: &Item, shape: &'a [usize]) -> Result<Self> {
-        check_size(shape, item.size)?;
-        let header = Header { descr: Descr::of(item)?, shape: shape.to_vec(), order: Order::C }.to_bytes();
-        Ok(Self { path, shape, item_size: item.size, header })
+    pub fn new(path: &'a Path, element_type: &ElementType, shape: &'a [usize]) -> Result<Self> {
+        check_size(shape, element_type.size)?;
+        let header = Header { descr: Descr::of(element_type)?, shape: shape.to_vec(), order: Order::C }.to_bytes();
+        Ok(Self { path, shape, item_size: element_type.size, header })
     }
 
     /// Makes the file at its full length, with nothing in it yet.
@@ -52,18 +56,18 @@ impl<'a> Checkpoint<'a> {
 
     /// Writes a box of the last axes, and waits for the disk.
     ///
-    /// # Safety
-    /// `src` is readable, and has the box's shape and the file's type.
-    pub unsafe fn write_box(&self, draft: &Address, ranges: &[Range<usize>], src: &Operand) -> Result<()> {
+    /// `src` has the box's shape and the file's type.
+    pub fn write_box(&self, draft: &Address, ranges: &[Range<usize>], src: &LocalArray<'_>) -> Result<()> {
+        src.check_on_host("save")?;
         let failed = |cause| self.failed(cause);
         let mut file = File::options().write(true).open(&draft.path).map_err(|cause| match cause.kind() {
             io::ErrorKind::NotFound => error!(Io, "{} is not in the folder that rank 0 sees", self.path.display()),
             _ => failed(cause),
         })?;
         let start = std::ptr::without_provenance_mut(self.header.len());
-        each_tile(&Region::dense(start, self.item_size, self.shape).cut(ranges), &src.region, |mut tile| {
-            // SAFETY: the caller's promise, and the buffer holds the tile.
-            unsafe { copy_region(&tile.in_memory.clone(), &tile.in_buffer(), Cold::default()) };
+        each_tile(&RawRegion::dense(start, self.item_size, self.shape).cut(ranges), &src.region(), |mut tile| {
+            // SAFETY: the tile is a part of `src`, which is borrowed, and the buffer holds it.
+            unsafe { copy_region(&tile.in_memory.clone(), &tile.in_buffer(), OutOfCache::default()) };
             tile.each_run(|at, run| file.write_all_at(at, run).map_err(failed))
         })?;
         file.sync_data().and_then(|()| close(file)).map_err(failed)

@@ -3,7 +3,7 @@
 use super::literal::{self, Literal};
 use crate::dtype::{ByteOrder, DType, Encoding};
 use crate::error::{Result, error};
-use crate::layout::Item;
+use crate::region::ElementType;
 
 /// The codes that `ml_dtypes` gives to `float8_e5m2` and `complex32`, which NumPy cannot read, and what stands in for
 /// them. Its other types are opaque bytes in a file already.
@@ -41,10 +41,10 @@ impl Descr {
         Ok(Self { literal, is_utf8, item_size })
     }
 
-    pub fn of(item: &Item) -> Result<Self> {
-        match (item.encoding, &item.descr) {
+    pub fn of(element_type: &ElementType) -> Result<Self> {
+        match (element_type.encoding, &element_type.descr) {
             (Some(Encoding { dtype: DType::BF16, swapped: true }), _) => {
-                Err(error!(Type, "a .npy file cannot record the byte order of {item}"))
+                Err(error!(Type, "a .npy file cannot record the byte order of {element_type}"))
             }
             (Some(Encoding { dtype, swapped }), _) => {
                 let is_big = swapped != (ByteOrder::NATIVE == ByteOrder::Big);
@@ -53,9 +53,9 @@ impl Descr {
             (None, Some(text)) => match literal::value(text.as_bytes()) {
                 Some(value) => Self::parsed(text.as_bytes(), &value, true),
                 // NumPy reads records that are nested more deeply than we do.
-                None => Ok(Self { literal: text.as_bytes().into(), is_utf8: true, item_size: item.size }),
+                None => Ok(Self { literal: text.as_bytes().into(), is_utf8: true, item_size: element_type.size }),
             },
-            (None, None) => Self::from_spelling(&format!("V{}", item.size)),
+            (None, None) => Self::from_spelling(&format!("V{}", element_type.size)),
         }
     }
 

@@ -11,10 +11,10 @@ use positioned_io::{ReadAt, WriteAt};
 use super::windows::{Image, Window, Windows};
 use super::{budget, draft, hints, io_error};
 use crate::copy::copy_ranges;
-use crate::copy::problem::{DST, SRC};
 use crate::error::{Result, error};
 use crate::layout::{Geometry, Place};
 use crate::memory::zeroed;
+use crate::nest::{DST, SRC};
 use crate::threads::num_threads;
 
 /// A smaller budget would only cost time; the program itself is larger.

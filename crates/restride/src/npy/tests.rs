@@ -9,9 +9,9 @@ use fastrand::Rng;
 use super::WriteOptions;
 use super::rewrite::{Job, Stored};
 use super::windows::Windows;
-use crate::copy::problem::{DST, SRC};
 use crate::layout::model::{Model, lay_out, random_shape};
 use crate::layout::{Layout, Tags};
+use crate::nest::{DST, SRC};
 
 #[test]
 fn rewritten_files_match_the_model() {

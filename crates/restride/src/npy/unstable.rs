@@ -7,7 +7,7 @@ pub use super::draft::on_hidden_name;
 use super::{ArrayFile, suffix_of};
 use crate::dtype::DType;
 use crate::error::{Result, error};
-use crate::layout::Item;
+use crate::region::ElementType;
 
 /// The endings that promise a format other than `.npy` or raw bytes.
 const OTHER_FORMATS: &str = "arrow avif bmp bp bz2 cdf csv dcm exr feather fit fits gif grib grib2 gz h5 hdf hdf5 he5 \
@@ -20,8 +20,8 @@ pub fn descr_of(file: &ArrayFile) -> String {
 }
 
 /// The element type that a checkpoint of such elements records, as a Python literal.
-pub fn saved_descr(item: &Item) -> Result<String> {
-    Descr::of(item).map(|descr| descr.text())
+pub fn saved_descr(element_type: &ElementType) -> Result<String> {
+    Descr::of(element_type).map(|descr| descr.text())
 }
 
 /// Whether [`ArrayFile::write_permuted`] writes `.npy` to this path, and not raw bytes.

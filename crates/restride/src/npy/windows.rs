@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use crate::copy::problem::{DST, SRC};
 use crate::error::Result;
 use crate::layout::{AxisMap, Geometry, PerAxis};
+use crate::nest::{DST, SRC};
 use crate::nest::{Loop, Nest};
+use crate::sorting::SortAxes;
 
 /// A gap up to this size costs less to read or write than to skip.
 const SMALL_GAP: usize = 4096;
@@ -149,7 +150,7 @@ impl Windows {
     /// The number of windows along each axis, in the destination's order.
     fn grid(&self) -> impl Iterator<Item = (usize, usize)> {
         let mut axes: PerAxis<usize> = (0..self.shape().len()).collect();
-        axes.sort_by_key(|&axis| self.sides[DST].strides()[axis].unsigned_abs());
+        axes.sort_axes_by_key(|&axis| self.sides[DST].strides()[axis].unsigned_abs());
         axes.into_iter().map(|axis| {
             let (extent, len, period) = (self.shape()[axis], self.lens[DST][axis], self.period(axis));
             (axis, extent / period * period.div_ceil(len) + (extent % period).div_ceil(len))
@@ -202,7 +203,7 @@ impl Windows {
     pub fn image(&self, side: usize, window: &Window) -> Image {
         let mut digits = self.digits(side, window);
         digits.retain(|digit| digit.stride != 0);
-        digits.sort_by_key(|digit| digit.stride.unsigned_abs());
+        digits.sort_axes_by_key(|digit| digit.stride.unsigned_abs());
         let cut = digits.iter().position(|digit| !digit.is_whole);
         let leading = digits
             .iter()

@@ -1,14 +1,16 @@
 //! Products of two operands, with NumPy's rules for types.
 
 use super::kernel::{A, B, C};
-use super::pair::{self, Form, Problem, Side};
+use super::pair::{self, Form, OperandType, Problem};
 use super::shapes::{Chosen, NAMES, Pairing};
-use crate::copy::{Cold, copy_region};
+use crate::copy::copy_region;
 use crate::dtype::{ByteOrder, Casting, DType, Encoding, Kind, Numeric};
 use crate::error::{Result, Tuple, error};
-use crate::layout::{AxisIndex, PerAxis, Region, View, ViewMut, check_size, signed};
+use crate::layout::{AxisIndex, PerAxis, View, ViewMut, check_size, signed};
+use crate::machine::OutOfCache;
 use crate::memory::reserve;
 use crate::nest::{Loop, Nest};
+use crate::region::RawRegion;
 
 /// One of NumPy's products of two operands, with its options.
 ///
@@ -171,12 +173,12 @@ impl Product {
         let (out, a, b) = (out.into().place, a.into().place, b.into().place);
         let encodings = [out.encoding::<O>()?, a.encoding::<L>()?, b.encoding::<R>()?];
         // SAFETY: the views' constructors checked bounds and overlap, and their borrows keep `out` apart.
-        unsafe { self.run_regions([Region::of(&out)?, Region::of(&a)?, Region::of(&b)?], encodings) }
+        unsafe { self.run_regions([RawRegion::of(&out)?, RawRegion::of(&a)?, RawRegion::of(&b)?], encodings) }
     }
 
     /// # Safety
     /// The factors are readable. The result is writable, and its elements overlap neither each other nor the factors.
-    unsafe fn run_regions(&self, mut regions: [Region; 3], encodings: [Encoding; 3]) -> Result<()> {
+    unsafe fn run_regions(&self, mut regions: [RawRegion; 3], encodings: [Encoding; 3]) -> Result<()> {
         let dtype = self.result_dtype(encodings[A].dtype, encodings[B].dtype);
         check_casts(self.casting, dtype, encodings[C], [A, B].map(|operand| (NAMES[operand], encodings[operand])))?;
         if (self.function, dtype) == (Function::Cross, DType::Bool) {
@@ -204,8 +206,12 @@ impl Product {
             }
             _ => Form::Sum,
         };
-        let mut problem =
-            Problem { loops: loops.collect(), sides: encodings.map(|each| Side::new(each, dtype)), form, adds: false };
+        let mut problem = Problem {
+            loops: loops.collect(),
+            sides: encodings.map(|each| OperandType::new(each, dtype)),
+            form,
+            adds: false,
+        };
         problem.sides[A].conjugate = self.conjugate == Conjugate::First && dtype.kind() == Kind::Complex;
         // SAFETY: the caller's promise, and each index stays within the axes that it steps along.
         unsafe { pair::multiply(&problem, regions.each_ref().map(|region| region.origin)) }
@@ -255,8 +261,8 @@ pub(super) fn check_result_shape(result: &[usize], out: &[usize]) -> Result<()> 
 ///
 /// # Safety
 /// The second is readable.
-unsafe fn make_alike(a: &mut Region, b: &mut Region) -> Result<Vec<u8>> {
-    let one_stride = |region: &Region| {
+unsafe fn make_alike(a: &mut RawRegion, b: &mut RawRegion) -> Result<Vec<u8>> {
+    let one_stride = |region: &RawRegion| {
         let axes =
             region.shape.iter().zip(&region.strides).rev().map(|(&extent, &stride)| Loop { extent, strides: [stride] });
         let loops = Nest::ordered(axes).loops;
@@ -271,15 +277,15 @@ unsafe fn make_alike(a: &mut Region, b: &mut Region) -> Result<Vec<u8>> {
         (Some(stride), None) => (a, &b.shape, stride),
         (None, None) => {
             memory = reserve(b.bytes())?;
-            let dense = Region::dense(memory.as_mut_ptr(), b.item_size, &b.shape);
+            let dense = RawRegion::dense(memory.as_mut_ptr(), b.item_size, &b.shape);
             // SAFETY: the caller's promise, and the new memory holds the copy.
-            unsafe { copy_region(b, &dense, Cold::default()) };
+            unsafe { copy_region(b, &dense, OutOfCache::default()) };
             *b = dense;
             let stride = b.item_size as isize;
             (b, &a.shape, stride)
         }
     };
-    let steps = Region::dense(flat.origin, 1, shape).strides;
+    let steps = RawRegion::dense(flat.origin, 1, shape).strides;
     let strides: PerAxis<isize> = steps.iter().map(|steps| steps.wrapping_mul(stride)).collect();
     (flat.shape, flat.strides) = (shape.clone(), strides);
     Ok(memory)

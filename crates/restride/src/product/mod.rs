@@ -32,3 +32,4 @@ mod shapes;
 pub use arrays::{cross, dot, einsum, inner, kron, matmul, tensordot, vdot, vecdot};
 pub use binary::{Conjugate, Product};
 pub use einsum::{Accumulate, EinsumPlan};
+pub(crate) use pair::solver_names;

@@ -1,4 +1,4 @@
-//! One step of a fold: an operation on two runs of elements, written so that it vectorises.
+//! One step of a reduction: an operation on two runs of elements, written so that it vectorises.
 
 use std::marker::PhantomData;
 
@@ -13,13 +13,13 @@ pub(super) trait Step: Send + Sync {
 }
 
 /// Any bytes are a value of `T`.
-struct Zip<I, T, F>(I, F, PhantomData<fn(T)>);
+struct Elementwise<I, T, F>(I, F, PhantomData<fn(T)>);
 
-fn zip<T: 'static>(isa: impl Isa, join: impl Fn(T, T) -> T + Send + Sync + 'static) -> Box<dyn Step> {
-    Box::new(Zip(isa, join, PhantomData))
+fn elementwise<T: 'static>(isa: impl Isa, join: impl Fn(T, T) -> T + Send + Sync + 'static) -> Box<dyn Step> {
+    Box::new(Elementwise(isa, join, PhantomData))
 }
 
-impl<I: Isa, T, F: Fn(T, T) -> T + Send + Sync> Step for Zip<I, T, F> {
+impl<I: Isa, T, F: Fn(T, T) -> T + Send + Sync> Step for Elementwise<I, T, F> {
     unsafe fn run(&self, left: *const u8, right: *const u8, to: *mut u8, count: usize) {
         self.0.enable(
             #[inline(always)]
@@ -50,31 +50,33 @@ pub(super) fn step(isa: impl Isa, op: Op, dtype: DType) -> Box<dyn Step> {
     macro_rules! on_integers {
         ($integer:ty) => {
             match op {
-                Op::Sum => zip(isa, <$integer>::wrapping_add),
-                Op::Product => zip(isa, <$integer>::wrapping_mul),
-                Op::Min => zip(isa, <$integer>::min),
-                Op::Max => zip(isa, <$integer>::max),
-                Op::And => zip::<$integer>(isa, |a, b| a & b),
-                Op::Or => zip::<$integer>(isa, |a, b| a | b),
-                Op::Xor => zip::<$integer>(isa, |a, b| a ^ b),
+                Op::Sum => elementwise(isa, <$integer>::wrapping_add),
+                Op::Product => elementwise(isa, <$integer>::wrapping_mul),
+                Op::Min => elementwise(isa, <$integer>::min),
+                Op::Max => elementwise(isa, <$integer>::max),
+                Op::And => elementwise::<$integer>(isa, |a, b| a & b),
+                Op::Or => elementwise::<$integer>(isa, |a, b| a | b),
+                Op::Xor => elementwise::<$integer>(isa, |a, b| a ^ b),
             }
         };
     }
     macro_rules! on_reals {
         ($real:ty) => {
             match op {
-                Op::Sum => zip::<$real>(isa, |a, b| one_nan!($real, a + b)),
-                Op::Product => zip::<$real>(isa, |a, b| one_nan!($real, a * b)),
-                Op::Min => zip::<$real>(isa, |a, b| if a.is_nan() | (a <= b) { a } else { b }),
-                _ => zip::<$real>(isa, |a, b| if a.is_nan() | (a >= b) { a } else { b }),
+                Op::Sum => elementwise::<$real>(isa, |a, b| one_nan!($real, a + b)),
+                Op::Product => elementwise::<$real>(isa, |a, b| one_nan!($real, a * b)),
+                Op::Min => elementwise::<$real>(isa, |a, b| if a.is_nan() | (a <= b) { a } else { b }),
+                _ => elementwise::<$real>(isa, |a, b| if a.is_nan() | (a >= b) { a } else { b }),
             }
         };
     }
     macro_rules! on_complex {
         ($real:ty) => {
             match op {
-                Op::Sum => zip::<[$real; 2]>(isa, |[a, b], [c, d]| [one_nan!($real, a + c), one_nan!($real, b + d)]),
-                _ => zip::<[$real; 2]>(isa, |[a, b], [c, d]| {
+                Op::Sum => {
+                    elementwise::<[$real; 2]>(isa, |[a, b], [c, d]| [one_nan!($real, a + c), one_nan!($real, b + d)])
+                }
+                _ => elementwise::<[$real; 2]>(isa, |[a, b], [c, d]| {
                     [one_nan!($real, a * c - b * d), one_nan!($real, a * d + b * c)]
                 }),
             }
@@ -82,9 +84,9 @@ pub(super) fn step(isa: impl Isa, op: Op, dtype: DType) -> Box<dyn Step> {
     }
     match dtype {
         DType::Bool => match op {
-            Op::Sum | Op::Max | Op::Or => zip::<u8>(isa, |a, b| u8::from(a | b != 0)),
-            Op::Product | Op::Min | Op::And => zip::<u8>(isa, |a, b| u8::from((a != 0) & (b != 0))),
-            Op::Xor => zip::<u8>(isa, |a, b| u8::from((a != 0) ^ (b != 0))),
+            Op::Sum | Op::Max | Op::Or => elementwise::<u8>(isa, |a, b| u8::from(a | b != 0)),
+            Op::Product | Op::Min | Op::And => elementwise::<u8>(isa, |a, b| u8::from((a != 0) & (b != 0))),
+            Op::Xor => elementwise::<u8>(isa, |a, b| u8::from((a != 0) ^ (b != 0))),
         },
         DType::I8 => on_integers!(i8),
         DType::I16 => on_integers!(i16),

@@ -1,25 +1,27 @@
-//! Typed folds over ranks. Each element's fold is its own, so the result does not depend on how the work is cut up.
+//! Typed reductions over ranks. Each element's reduction is its own, so the result does not depend on how the work is cut up.
 
-mod fold;
 mod kernels;
 mod op;
+mod reduction;
 mod regions;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use fold::Fold;
 pub use op::Op;
+pub(crate) use reduction::Reduction;
 
-use crate::copy::{Conversion, convert_places};
+use crate::convert::Conversion;
+use crate::copy::convert_places;
 use crate::dtype::{ByteOrder, DType, Encoding, Numeric};
 use crate::error::{Result, Tuple, error};
 use crate::isa::AnyIsa;
-use crate::layout::{Layout, Order, Place, Region, View, ViewMut, check_size};
+use crate::layout::{Layout, Order, Place, View, ViewMut, check_size};
+use crate::region::RawRegion;
 
-/// Folds the first axis of `stacked` into `out`, which has its other axes and its type.
+/// Reduces the first axis of `stacked` into `out`, which has its other axes and its type.
 ///
 /// Both may have any strides, and either byte order if they are untyped, but no `sep`, `vec` of 3 or `block` axes. With one
-/// rank the fold is a copy.
+/// rank the reduction is a copy.
 ///
 /// ```
 /// use restride::{Layout, Op, View, ViewMut};
@@ -40,7 +42,7 @@ pub fn reduce_ranks_into<'s, 'd, T: Numeric>(
     unsafe { fold_places(AnyIsa::best(), op, (&stacked, from), (&out, to)) }
 }
 
-/// A new array in C order: the fold of the first axis of `stacked`.
+/// A new array in C order: the reduction of the first axis of `stacked`.
 ///
 /// ```
 /// let stacked = ndarray::array![[1.0, 9.0], [5.0, 2.0]];
@@ -57,7 +59,7 @@ pub fn reduce_ranks<T: Numeric + crate::Element, D: ndarray::RemoveAxis>(
     reduce_ranks_into(stacked, &mut out, op).map(|()| out)
 }
 
-/// Folds a payload of `ranks` runs of `count` little-endian elements, and gives one such run.
+/// Reduces a payload of `ranks` runs of `count` little-endian elements, and gives one such run.
 ///
 /// ```
 /// use restride::{DType, Op};
@@ -127,9 +129,11 @@ fn fold_payload(payload: &[u8], ranks: usize, out: &mut [u8], dtype: DType, op: 
 fn split_ranks(shape: &[usize]) -> Result<(usize, &[usize])> {
     match shape.split_first() {
         Some((&ranks, each)) if ranks > 0 => Ok((ranks, each)),
-        _ => {
-            Err(error!(Value, "a fold needs at least one rank along the first axis, but the shape is {}", Tuple(shape)))
-        }
+        _ => Err(error!(
+            Value,
+            "a reduction needs at least one rank along the first axis, but the shape is {}",
+            Tuple(shape)
+        )),
     }
 }
 
@@ -141,19 +145,19 @@ unsafe fn fold_places(
     (stacked, from): (&Place, Encoding),
     (out, to): (&Place, Encoding),
 ) -> Result<()> {
-    let fold = Fold::new(isa, op, from, to)?;
-    let (stacked, out) = (Region::of(stacked)?, Region::of(out)?);
+    let reduction = Reduction::new(isa, op, from, to)?;
+    let (stacked, out) = (RawRegion::of(stacked)?, RawRegion::of(out)?);
     let (ranks, shape) = split_ranks(&stacked.shape)?;
     if shape != &out.shape[..] {
         let (stacked, out) = (Tuple(&stacked.shape), Tuple(&out.shape));
-        return Err(error!(Value, "the fold of shape {stacked} has shape {}, not {out}", Tuple(shape)));
+        return Err(error!(Value, "the reduction of shape {stacked} has shape {}, not {out}", Tuple(shape)));
     }
     // SAFETY: the caller's promise.
     unsafe {
         if ranks == 1 {
             return convert_places((&stacked.entry(0).place(), from), (&out.place(), to), Conversion::new());
         }
-        fold.stacked(&stacked, &out);
+        reduction.stacked_raw(&stacked, &out);
     }
     Ok(())
 }

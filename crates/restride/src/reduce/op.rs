@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::dtype::{DType, Kind};
 use crate::error::{Error, Result, error};
 
-/// How the values of several ranks become one. They are folded from left to right, in rank order.
+/// How the values of several ranks become one. They are reduced from left to right, in rank order.
 ///
 /// | Type | `Sum`, `Product` | `Min`, `Max` | `And`, `Or`, `Xor` |
 /// |---|---|---|---|

@@ -1,4 +1,4 @@
-//! Folds on every instruction set against scalar arithmetic, and the byte payload.
+//! Reduces on every instruction set against scalar arithmetic, and the byte payload.
 
 use fastrand::Rng;
 use half::f16;
@@ -8,7 +8,7 @@ use crate::dtype::{DType, Element, Numeric};
 use crate::isa::AnyIsa;
 use crate::layout::{Layout, Tags, View, ViewMut};
 
-/// Random bits in random layouts. `expected` folds one element's values.
+/// Random bits in random layouts. `expected` reductions one element's values.
 fn check<T: Numeric + Element + bytemuck::Pod>(op: Op, expected: impl Fn(&[T]) -> T) {
     let mut rng = Rng::with_seed(51);
     for _ in 0..20 {

@@ -2,9 +2,12 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::Crew;
-use crate::copy::planned::Planned;
-use crate::copy::problem::{CopyNest, DST, SRC};
+use super::workers::Workers;
+use crate::copy::problem::CopyNest;
+use crate::copy::solvers::NestPlan;
+use crate::machine::OutOfCache;
+use crate::nest::{DST, SRC};
+use crate::solver::Planner;
 
 /// Chunks may also shift, as long as each lands only on itself and on those before it.
 pub(super) struct Chunks {
@@ -29,11 +32,15 @@ impl Chunks {
     }
 
     /// # Safety
-    /// The crew's array holds both sides of every chunk, and its buffers hold [`Self::buffer_bytes`].
-    pub unsafe fn run(&self, crew: &Crew) {
-        let (within, bytes, shift) = (Planned::new(self.within.clone()), self.buffer_bytes(), self.shift());
+    /// The workers' array holds both sides of every chunk, and its buffers hold [`Self::buffer_bytes`].
+    pub unsafe fn run(&self, workers: &Workers) {
+        let (within, bytes, shift) = (
+            NestPlan::new(&self.within, OutOfCache::default(), &Planner::current()),
+            self.buffer_bytes(),
+            self.shift(),
+        );
         let picked_up = AtomicUsize::new(0);
-        crew.share(self.places.len(), |data, buffer, chunk| {
+        workers.share(self.places.len(), |data, buffer, chunk| {
             let at = self.places.at(chunk);
             // SAFETY: the caller's promise. Only later chunks land here, and they wait below.
             unsafe { buffer.copy_from_nonoverlapping(data.offset(at[SRC]), bytes) };
@@ -45,7 +52,7 @@ impl Chunks {
                 picked_up.store(chunk + 1, Ordering::Release);
             }
             // SAFETY: every chunk that it lands on has been picked up.
-            unsafe { within.run_alone(buffer, data.offset(at[DST])) };
+            unsafe { within.run_on(1, buffer, data.offset(at[DST])) };
         });
     }
 }

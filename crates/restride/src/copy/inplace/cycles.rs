@@ -1,10 +1,11 @@
-//! Permutes equal pieces by following the cycles of their permutation.
+//! Permutes equal runs by following the cycles of their permutation.
 
-use super::Crew;
-use crate::copy::problem::{CopyNest, DST, SRC};
+use super::workers::Workers;
+use crate::copy::problem::CopyNest;
 use crate::isa::{AnyIsa, Isa, LINE, with_isa};
+use crate::nest::{DST, SRC};
 
-/// Threads share a piece in slices of at least this size.
+/// Threads share a run in slices of at least this size.
 const SHORTEST_SLICE: usize = 512;
 const LONGEST_SLICE: usize = 64 << 10;
 /// How far ahead to prefetch, in bytes.
@@ -13,8 +14,8 @@ const LOOKAHEAD: usize = 2048;
 const TURN: usize = 512;
 
 pub(super) struct Cycles {
-    pub piece: usize,
-    /// Its strides count pieces, and it goes through the destination in order.
+    pub run: usize,
+    /// Its strides count runs, and it goes through the destination in order.
     pub places: CopyNest,
 }
 
@@ -23,24 +24,24 @@ impl Cycles {
         self.places.loops.iter().all(|each| each.strides[DST] == each.strides[SRC])
     }
 
-    /// Room for a slice, and a mark for each piece.
+    /// Room for a slice, and a mark for each run.
     pub fn buffer_bytes(&self) -> usize {
-        self.piece.min(LONGEST_SLICE) + self.places.len().div_ceil(8)
+        self.run.min(LONGEST_SLICE) + self.places.len().div_ceil(8)
     }
 
     /// # Safety
-    /// The crew's array holds the pieces, and its buffers hold [`Self::buffer_bytes`].
-    pub unsafe fn run(&self, crew: &Crew) {
-        let slices = crew.threads.min(self.piece / SHORTEST_SLICE).max(self.piece.div_ceil(LONGEST_SLICE));
-        let slice = self.piece.div_ceil(slices).next_multiple_of(LINE);
-        crew.share(self.piece.div_ceil(slice), |data, buffer, job| {
-            let len = slice.min(self.piece - job * slice);
-            // SAFETY: the caller's promise; each job has its own bytes of every piece.
+    /// The workers' array holds the runs, and its buffers hold [`Self::buffer_bytes`].
+    pub unsafe fn run(&self, workers: &Workers) {
+        let slices = workers.threads.min(self.run / SHORTEST_SLICE).max(self.run.div_ceil(LONGEST_SLICE));
+        let slice = self.run.div_ceil(slices).next_multiple_of(LINE);
+        workers.share(self.run.div_ceil(slice), |data, buffer, job| {
+            let len = slice.min(self.run - job * slice);
+            // SAFETY: the caller's promise; each job has its own bytes of every run.
             with_isa!(AnyIsa::best(), |isa| unsafe { self.follow(isa, data.add(job * slice), len, buffer) });
         });
     }
 
-    /// Moves the `len` bytes of each piece that start at `data` in the first.
+    /// Moves the `len` bytes of each run that start at `data` in the first.
     unsafe fn follow(&self, isa: impl Isa, data: *mut u8, len: usize, buffer: *mut u8) {
         let count = self.places.len();
         // SAFETY: the buffer has room for the marks after the slice.
@@ -49,14 +50,14 @@ impl Cycles {
             std::slice::from_raw_parts_mut(buffer.add(len), count.div_ceil(8))
         };
         let source_of = |place: usize| self.places.at(place)[SRC] as usize;
-        let address = |place: usize| data.wrapping_add(place * self.piece);
+        let address = |place: usize| data.wrapping_add(place * self.run);
         for first in 0..count {
             if marks[first / 8] >> (first % 8) & 1 == 1 || source_of(first) == first {
                 continue;
             }
             let (mut hole, mut next) = (first, source_of(first));
             let mut ahead = (0..LOOKAHEAD.div_ceil(len).min(8)).fold(next, |place, _| source_of(place));
-            // SAFETY: the places are different pieces of the array, and the buffer holds one slice.
+            // SAFETY: the places are different runs of the array, and the buffer holds one slice.
             unsafe {
                 buffer.copy_from_nonoverlapping(address(first), len);
                 while next != first {

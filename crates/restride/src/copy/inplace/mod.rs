@@ -1,7 +1,7 @@
 //! Permutes within an array's own memory.
 //!
 //! A permutation that is its own inverse, such as a square transpose, [`swaps`] pairs of tiles. Any other takes the
-//! [`steps`] of a factorisation: [`chunks`] are rearranged one by one, and large pieces of them go round their [`cycles`].
+//! [`steps`] of a factorisation: [`chunks`] are rearranged one by one, and long runs of them go round their [`cycles`].
 
 mod chunks;
 mod cycles;
@@ -9,16 +9,16 @@ mod steps;
 mod swaps;
 #[cfg(test)]
 mod tests;
-
-use std::sync::atomic::{AtomicUsize, Ordering};
+mod workers;
 
 use super::problem::{CopyNest, copy_nest};
 use crate::error::{Result, Tuple, error};
 use crate::isa::LINE;
 use crate::layout::{AxisIndex, Geometry, Order, ViewMut};
-use crate::threads::{on_threads, threads_for};
-use steps::Steps;
+use crate::threads::threads_for;
+use steps::Factorisation;
 use swaps::Swaps;
+use workers::{Budget, Workers};
 
 /// A smaller array is allowed as much scratch as one of this size.
 const LARGE_BYTES: usize = 32 << 20;
@@ -92,72 +92,27 @@ pub fn permute_inplace<T: crate::Element, D: ndarray::Dimension>(
     Ok(())
 }
 
-/// The bytes that may be spent. With the marks of the cycles, they stay under 2% of the array.
-#[derive(Clone, Copy)]
-struct Budget {
-    /// On the buffers of all threads together.
-    buffers: usize,
-    /// On what is left over when an axis is cut, for each of two axes.
-    rim: usize,
-    threads: usize,
-}
-
-impl Budget {
-    fn new(bytes: usize, threads: usize) -> Self {
-        Self { buffers: bytes / 128, rim: bytes / 400, threads }
-    }
-
-    /// The largest buffer that leaves room for a second thread's.
-    fn buffer(self) -> usize {
-        self.buffers / self.threads.min(2)
-    }
-}
-
 /// All memory is allocated before any element moves.
 ///
 /// # Safety
 /// Each side of the nest covers the bytes from `data` without gaps, and they are the caller's alone.
 unsafe fn rearrange(data: *mut u8, nest: &CopyNest, budget: Budget) -> Result<()> {
-    if nest.pieces().1.is_empty() {
+    if nest.contiguous_run().1.is_empty() {
         return Ok(());
     }
     let swaps = Swaps::new(nest, budget);
-    let stages = if swaps.is_some() { Vec::new() } else { Steps::for_nest(nest, budget) };
-    let rim_bytes = stages.iter().map(Steps::rim_bytes).max().unwrap_or(0);
-    let needs = stages.iter().map(Steps::buffer_bytes).chain(swaps.iter().map(Swaps::buffer_bytes));
+    let rounds = if swaps.is_some() { Vec::new() } else { Factorisation::for_nest(nest, budget) };
+    let remainder_bytes = rounds.iter().map(Factorisation::remainder_bytes).max().unwrap_or(0);
+    let needs = rounds.iter().map(Factorisation::buffer_bytes).chain(swaps.iter().map(Swaps::buffer_bytes));
     let buffer_bytes = needs.max().unwrap_or(0).next_multiple_of(LINE).max(LINE);
     let threads = budget.threads.min((budget.buffers + 2 * LINE) / buffer_bytes).max(1);
-    let mut memory = crate::memory::reserve::<u8>(LINE + threads * buffer_bytes + rim_bytes)?;
+    let mut memory = crate::memory::reserve::<u8>(LINE + threads * buffer_bytes + remainder_bytes)?;
     let buffers = memory.as_mut_ptr().wrapping_add(memory.as_ptr().addr().wrapping_neg() % LINE);
-    let crew = Crew { data, buffers, buffer_bytes, threads };
-    // SAFETY: the caller's promise, and the memory has a buffer for each thread, followed by room for the rim.
+    let workers = Workers { data, buffers, buffer_bytes, threads };
+    // SAFETY: the caller's promise, and the memory has a buffer for each thread, followed by room for the remainder.
     unsafe {
-        swaps.iter().for_each(|swaps| swaps.run(&crew));
-        stages.iter().for_each(|steps| steps.run(&crew, buffers.add(threads * buffer_bytes)));
+        swaps.iter().for_each(|swaps| swaps.run(&workers));
+        rounds.iter().for_each(|steps| steps.run(&workers, buffers.add(threads * buffer_bytes)));
     }
     Ok(())
-}
-
-/// The array, and the threads that work on it.
-struct Crew {
-    data: *mut u8,
-    buffers: *mut u8,
-    buffer_bytes: usize,
-    threads: usize,
-}
-
-// SAFETY: each thread gets a buffer of its own, and the jobs keep the threads to different bytes of the array.
-unsafe impl Sync for Crew {}
-
-impl Crew {
-    /// Calls `work` with the array, a thread's buffer and each number below `jobs`. Jobs start in rising order.
-    fn share(&self, jobs: usize, work: impl Fn(*mut u8, *mut u8, usize) + Sync) {
-        let (started, taken) = (AtomicUsize::new(0), AtomicUsize::new(0));
-        on_threads(self.threads.min(jobs), &|| {
-            let Self { data, buffers, buffer_bytes, .. } = *self;
-            let buffer = buffers.wrapping_add(buffer_bytes * started.fetch_add(1, Ordering::Relaxed));
-            let next = || Some(taken.fetch_add(1, Ordering::Relaxed)).filter(|&job| job < jobs);
-            std::iter::from_fn(next).for_each(|job| work(data, buffer, job));
-        });
-    }
 }

@@ -4,15 +4,14 @@
 
 use std::ptr::swap_nonoverlapping;
 
-use super::{Budget, Crew};
-use crate::copy::planned::Planned;
-use crate::copy::problem::{CopyNest, DST, SRC};
-use crate::copy::tuning::Tuning;
+use super::workers::{Budget, Workers};
+use crate::copy::problem::CopyNest;
+use crate::copy::solvers::NestPlan;
 use crate::isa::{AnyIsa, Isa, LINE, Vector, with_isa};
-use crate::nest::{Loop, Nest};
+use crate::machine::{Machine, OutOfCache};
+use crate::nest::{DST, Loop, Nest, SRC};
+use crate::solver::Planner;
 
-/// A tile, its image and the buffer should stay in the second-level cache.
-const TILE_BYTES: usize = 256 << 10;
 /// How far ahead the rows of an image are prefetched.
 const LOOKAHEAD: usize = 2048;
 
@@ -25,14 +24,14 @@ pub(super) struct Swaps {
     /// The position of the last tile along each cut loop.
     last: [isize; 2],
     /// Bit `k` of a shape's index marks the end of cut `k`.
-    shapes: Vec<Shape>,
+    shapes: Vec<TileShape>,
     tile_bytes: usize,
 }
 
-struct Shape {
+struct TileShape {
     /// From the tile to the buffer, and back.
-    inward: Planned,
-    outward: Planned,
+    inward: NestPlan,
+    outward: NestPlan,
     /// Where the image's rows start. In the buffer they follow each other.
     rows: Vec<isize>,
     row_bytes: usize,
@@ -48,12 +47,13 @@ impl Swaps {
             nest.widen(&mut extents, &nest.order_in(DST), bytes, |_, needed| needed);
             (0..extents.len()).map(|index| extents[index].max(extents[partners[index]])).collect::<Vec<_>>()
         };
-        let limit = TILE_BYTES.min(budget.buffer());
-        let runs = std::iter::successors(Some(limit), |&bytes| (bytes > nest.pieces().0).then_some(bytes / 2));
+        // A tile, its image and the buffer should stay in the second-level cache.
+        let limit = (Machine::detected().l2.even_bytes() / 2).min(budget.buffer());
+        let runs = std::iter::successors(Some(limit), |&bytes| (bytes > nest.contiguous_run().0).then_some(bytes / 2));
         let mut boxes = runs.map(|bytes| with_runs_of(bytes.next_power_of_two()));
         let extents = boxes
             .find(|extents| extents.iter().product::<usize>() <= limit)
-            .filter(|_| nest.pieces().0 * 16 <= limit)?;
+            .filter(|_| nest.contiguous_run().0 * 16 <= limit)?;
 
         let cut: Vec<usize> =
             (0..extents.len()).filter(|&index| !nest.loops[index].extent.is_multiple_of(extents[index])).collect();
@@ -68,7 +68,7 @@ impl Swaps {
             for (_, &index) in cut.iter().enumerate().filter(|(bit, _)| shape >> bit & 1 == 1) {
                 own[index] = nest.loops[index].extent % extents[index];
             }
-            Shape::new(nest, &own)
+            TileShape::new(nest, &own)
         };
         let tile_bytes = extents.iter().product::<usize>().next_multiple_of(LINE);
         Some(Self { tiles: Nest::ordered(tiles), last, shapes: (0..1 << cut.len()).map(shape).collect(), tile_bytes })
@@ -79,9 +79,9 @@ impl Swaps {
     }
 
     /// # Safety
-    /// The crew's array is that of the nest, and its buffers hold [`Self::buffer_bytes`].
-    pub unsafe fn run(&self, crew: &Crew) {
-        crew.share(self.tiles.len(), |data, buffer, tile| {
+    /// The workers' array is that of the nest, and its buffers hold [`Self::buffer_bytes`].
+    pub unsafe fn run(&self, workers: &Workers) {
+        workers.share(self.tiles.len(), |data, buffer, tile| {
             let at = self.tiles.at(tile);
             let shape =
                 &self.shapes[usize::from(at[CUTS[0]] == self.last[0]) + 2 * usize::from(at[CUTS[1]] == self.last[1])];
@@ -90,17 +90,17 @@ impl Swaps {
             }
             // SAFETY: the caller's promise. The image is where the tile lands, and only this job has either.
             unsafe {
-                shape.inward.run_alone(data.offset(at[SRC]), buffer);
+                shape.inward.run_on(1, data.offset(at[SRC]), buffer);
                 with_isa!(AnyIsa::best(), |isa| shape.swap_rows(isa, data.offset(at[DST]), buffer));
                 if at[SRC] < at[DST] {
-                    shape.outward.run_alone(buffer, data.offset(at[SRC]));
+                    shape.outward.run_on(1, buffer, data.offset(at[SRC]));
                 }
             }
         });
     }
 }
 
-impl Shape {
+impl TileShape {
     fn new(nest: &CopyNest, extents: &[usize]) -> Self {
         let packed = Nest::ordered(nest.boxed(extents)).packed(DST);
         let inward = Nest::reduced(packed.loops.iter().copied());
@@ -109,7 +109,13 @@ impl Shape {
             Nest::reduced(nest.boxed(extents).map(|each| Loop { extent: each.extent, strides: [each.strides[DST]] }))
                 .split_run([1]);
         let rows = rows.offsets().map(|[start]| start).collect();
-        Self { inward: Planned::tuned(Tuning::for_fetching(), inward), outward: Planned::new(outward), rows, row_bytes }
+        let planner = Planner::current();
+        Self {
+            inward: NestPlan::fetching(&inward, &planner),
+            outward: NestPlan::new(&outward, OutOfCache::default(), &planner),
+            rows,
+            row_bytes,
+        }
     }
 
     /// # Safety

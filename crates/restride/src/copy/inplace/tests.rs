@@ -2,9 +2,10 @@
 
 use fastrand::Rng;
 
-use super::steps::Steps;
+use super::steps::Factorisation;
 use super::swaps::Swaps;
-use super::{Budget, LARGE_BYTES, rearrange};
+use super::workers::Budget;
+use super::{LARGE_BYTES, rearrange};
 use crate::copy::problem::{CopyNest, copy_nest};
 use crate::copy::random_cases::{case_count, until_covered};
 use crate::layout::{Geometry, Order};
@@ -57,20 +58,21 @@ fn every_way_matches_the_index_loop() {
         }
 
         let nest = nest(&shape, &axes, item_size);
-        let budget = Budget { buffers: 256 << rng.u8(..8), rim: data.len() >> rng.u8(2..8), threads: rng.usize(1..4) };
+        let budget =
+            Budget { buffers: 256 << rng.u8(..8), remainder: data.len() >> rng.u8(2..8), threads: rng.usize(1..4) };
         // SAFETY: the vector holds the array.
         unsafe { rearrange(data.as_mut_ptr(), &nest, budget) }.unwrap();
         assert!(data == expected, "{shape:?} by {axes:?}, {item_size} bytes each, buffers of {}", budget.buffers);
         if Swaps::new(&nest, budget).is_some() {
             seen.insert("swaps");
-        } else if !nest.pieces().1.is_empty() {
-            let stages = Steps::for_nest(&nest, budget);
-            seen.insert(if stages.len() > 1 {
-                "several stages"
-            } else if stages[0].rim_bytes() > 0 {
-                "a rim"
+        } else if !nest.contiguous_run().1.is_empty() {
+            let rounds = Factorisation::for_nest(&nest, budget);
+            seen.insert(if rounds.len() > 1 {
+                "several rounds"
+            } else if rounds[0].remainder_bytes() > 0 {
+                "a remainder"
             } else {
-                "no rim"
+                "no remainder"
             });
         }
     });
@@ -87,11 +89,11 @@ fn the_scratch_of_large_arrays_is_under_2_percent() {
             random_case(&mut rng, &[2, 3, 7, 43, 47, 59, 89, 97, 127, 256, 331, 4999, 1_000_003], max_len);
         let nest = nest(&shape, &axes, item_size);
         let budget = Budget::new(nest.len(), rng.usize(1..4));
-        if nest.len() < LARGE_BYTES || nest.pieces().1.is_empty() || Swaps::new(&nest, budget).is_some() {
+        if nest.len() < LARGE_BYTES || nest.contiguous_run().1.is_empty() || Swaps::new(&nest, budget).is_some() {
             continue;
         }
-        for steps in Steps::for_nest(&nest, budget) {
-            let bytes = steps.buffer_bytes().max(budget.buffers) + steps.rim_bytes();
+        for steps in Factorisation::for_nest(&nest, budget) {
+            let bytes = steps.buffer_bytes().max(budget.buffers) + steps.remainder_bytes();
             assert!(bytes < nest.len() / 50, "{bytes} bytes for {shape:?} by {axes:?}, {item_size} bytes each");
         }
         checked += 1;

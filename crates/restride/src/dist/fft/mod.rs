@@ -7,16 +7,16 @@ use std::f64::consts::TAU;
 use std::fmt::{self, Debug};
 use std::sync::{Mutex, PoisonError};
 
-use super::block::Block;
+use super::dynamic::DynArray;
 use super::{Array, Distribution};
 use crate::comm::Intent;
 use crate::dtype::{ByteOrder, DType, Element, Encoding, Numeric};
 use crate::error::{Result, Tuple, error};
-use crate::fft::{FftOptions, Kind, Recipe, Way, mode};
-use crate::isa::AnyIsa;
-use crate::layout::PerAxis;
-use crate::memory::{Scratch, collected};
-use steps::{Leg, Steps};
+use crate::fft::{Direction, FftOptions, FftProblem, Kind, mode};
+use crate::memory::collected;
+use crate::region::{RegionMut, SpaceBuffer};
+use crate::solver::Planner;
+use steps::{Input, Stage};
 
 /// A transform between distributed arrays: a signal in the [input](Self::input) distribution, and its spectrum.
 ///
@@ -40,52 +40,52 @@ use steps::{Leg, Steps};
 /// # Ok::<(), restride::Error>(())
 /// ```
 pub struct Fft {
-    recipe: Recipe,
+    problem: FftProblem,
     /// Forward and backward. Each has at least one.
-    legs: [Vec<Leg>; 2],
-    buffers: Mutex<[Scratch; 2]>,
+    stages: [Vec<Stage>; 2],
+    buffers: Mutex<[SpaceBuffer; 2]>,
 }
 
 impl Fft {
     /// Collective. `dtype` is the signal's, as for an [`FftPlan`](crate::fft::FftPlan).
     pub fn new(input: &Distribution, dtype: DType, options: FftOptions) -> Result<Self> {
-        let made = Recipe::new(input.shape(), dtype, &options).and_then(|recipe| {
-            let stages = stages::stages(input, &recipe)?;
-            // The halved axis scales for nothing.
-            let scaled = recipe.halved.or(recipe.axes.first().map(|along| along.axis));
-            let mut legs = [Way::Forward, Way::Backward].map(|way| {
-                let leg = |stage: &stages::Stage| Leg {
-                    from: stage.sides[way as usize].clone(),
-                    chain: recipe.chain(
+        let made = FftProblem::new(input.shape(), dtype, &options).and_then(|problem| {
+            let (planned, planner) = (stages::stages(input, &problem)?, Planner::current());
+            // The r2c pass applies the norm, so scaling needs no pass of its own.
+            let scaled = problem.halved.or(problem.axes.first().map(|along| along.axis));
+            let mut stages = [Direction::Forward, Direction::Backward].map(|direction| {
+                let stage_of = |stage: &stages::StageAxes| Stage {
+                    from: stage.sides[direction as usize].clone(),
+                    passes: problem.passes(
                         &stage.axes,
-                        way,
+                        direction,
                         stage.axes.iter().any(|&axis| Some(axis) == scaled),
-                        AnyIsa::best(),
+                        &planner,
                     ),
-                    to: stage.sides[1 - way as usize].clone(),
+                    to: stage.sides[1 - direction as usize].clone(),
                 };
-                stages.iter().map(leg).collect::<Vec<_>>()
+                planned.iter().map(stage_of).collect::<Vec<_>>()
             });
-            legs[Way::Backward as usize].reverse();
-            Ok(Self { recipe, legs, buffers: Mutex::default() })
+            stages[Direction::Backward as usize].reverse();
+            Ok(Self { problem, stages, buffers: Mutex::default() })
         });
-        let arguments = made.as_ref().map(|made| format!("{}, over {input}", made.recipe)).map_err(Clone::clone);
+        let arguments = made.as_ref().map(|made| format!("{}, over {input}", made.problem)).map_err(Clone::clone);
         input.comm().begin("Fft", arguments).and(made)
     }
 
     /// The signal's distribution.
     pub fn input(&self) -> &Distribution {
-        &self.legs[Way::Forward as usize][0].from
+        &self.stages[Direction::Forward as usize][0].from
     }
 
     /// The spectrum's distribution. Plans with equal modes, axes and grids have equal ones.
     pub fn output(&self) -> &Distribution {
-        &self.legs[Way::Backward as usize][0].from
+        &self.stages[Direction::Backward as usize][0].from
     }
 
     /// The spectrum's type.
     pub fn spectrum_dtype(&self) -> DType {
-        self.recipe.dtypes[1]
+        self.problem.dtypes[1]
     }
 
     /// Collective. Fills `spectrum` with the transform of `signal`.
@@ -94,8 +94,7 @@ impl Fft {
         signal: &Array<'_, S>,
         spectrum: &mut Array<'_, D>,
     ) -> Result<()> {
-        // SAFETY: both are borrowed.
-        unsafe { signal.block.transform(self, true, &spectrum.block, false) }
+        signal.inner.forward_into(self, &mut spectrum.inner)
     }
 
     /// Collective. Fills `signal` from `spectrum`.
@@ -104,8 +103,7 @@ impl Fft {
         spectrum: &Array<'_, S>,
         signal: &mut Array<'_, D>,
     ) -> Result<()> {
-        // SAFETY: both are borrowed.
-        unsafe { spectrum.block.transform(self, false, &signal.block, false) }
+        spectrum.inner.backward_into(self, &mut signal.inner)
     }
 
     /// Collective. The same as [`Self::forward`], but `signal` may serve as scratch.
@@ -114,8 +112,7 @@ impl Fft {
         signal: &mut Array<'_, S>,
         spectrum: &mut Array<'_, D>,
     ) -> Result<()> {
-        // SAFETY: both are borrowed exclusively, and the call takes only floats, of which any bytes are one.
-        unsafe { signal.block.transform(self, true, &spectrum.block, true) }
+        signal.inner.forward_overwriting_into(self, &mut spectrum.inner)
     }
 
     /// Collective. The same as [`Self::backward`], but `spectrum` may serve as scratch.
@@ -124,13 +121,12 @@ impl Fft {
         spectrum: &mut Array<'_, S>,
         signal: &mut Array<'_, D>,
     ) -> Result<()> {
-        // SAFETY: as above.
-        unsafe { spectrum.block.transform(self, false, &signal.block, true) }
+        spectrum.inner.backward_overwriting_into(self, &mut signal.inner)
     }
 
     /// The transformed axes, in the order that they were given.
     pub fn axes(&self) -> Vec<usize> {
-        self.recipe.axes.iter().map(|along| along.axis).collect()
+        self.problem.axes.iter().map(|along| along.axis).collect()
     }
 
     /// For each of the [axes](Self::axes), the wavenumbers of this rank's part of the spectrum.
@@ -159,7 +155,7 @@ impl Fft {
     /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn wavenumbers(&self, lengths: Option<&[f64]>) -> Result<Vec<Vec<f64>>> {
-        let (lengths, axes) = (lengths.unwrap_or(&[TAU]), &self.recipe.axes);
+        let (lengths, axes) = (lengths.unwrap_or(&[TAU]), &self.problem.axes);
         if ![1, axes.len()].contains(&lengths.len())
             || !lengths.iter().all(|&length| length > 0.0 && length.is_finite())
         {
@@ -172,7 +168,7 @@ impl Fft {
         }
         let all = axes.iter().zip(lengths.iter().cycle()).map(|(along, length)| {
             let wavenumber = |index: usize| match along.kind {
-                Kind::Fourier if self.recipe.halved == Some(along.axis) => index as f64 * (TAU / length),
+                Kind::Fourier if self.problem.halved == Some(along.axis) => index as f64 * (TAU / length),
                 Kind::Fourier => mode(index, along.modes) * (TAU / length),
                 _ => index as f64,
             };
@@ -183,7 +179,7 @@ impl Fft {
 
     /// The halved axis, if there is one, and how many modes each of this rank's points along it stands for: 1 or 2.
     pub fn weights(&self) -> Result<Option<(usize, Vec<f64>)>> {
-        let Some(along) = self.recipe.halved.and_then(|axis| self.recipe.along(axis)) else { return Ok(None) };
+        let Some(along) = self.problem.halved.and_then(|axis| self.problem.along(axis)) else { return Ok(None) };
         let weight = |index: usize| if index == 0 || 2 * index == along.modes { 1.0 } else { 2.0 };
         Ok(Some((along.axis, collected(self.output().local_box()[along.axis].clone().map(weight))?)))
     }
@@ -206,66 +202,109 @@ impl Fft {
         }
     }
 
-    fn check(&self, way: Way, src: &Block, out: &Block, may_overwrite: bool) -> Result<()> {
+    /// Gives what the ranks must agree on.
+    fn check(&self, direction: Direction, src: &DynArray<'_>, out: &DynArray<'_>) -> Result<String> {
         let mut sides =
-            [("input", self.input(), self.recipe.dtypes[0]), ("output", self.output(), self.spectrum_dtype())];
-        sides.rotate_left(way as usize);
-        for ((side, distribution, dtype), (name, block)) in sides.into_iter().zip([("the array", src), ("out", out)]) {
-            if block.comm() != distribution.comm() {
+            [("input", self.input(), self.problem.dtypes[0]), ("output", self.output(), self.spectrum_dtype())];
+        sides.rotate_left(direction as usize);
+        for ((side, distribution, dtype), (name, array)) in sides.into_iter().zip([("the array", src), ("out", out)]) {
+            array.padded.check_on_host("an FFT")?;
+            if array.comm() != distribution.comm() {
                 return Err(error!(Value, "{name} is on another communicator than the transform"));
-            } else if block.distribution != *distribution {
+            } else if array.distribution != *distribution {
                 return Err(error!(
                     Value,
                     "{name} needs the transform's {side} distribution, {distribution}, but has {}{}",
-                    block.distribution,
-                    self.remedy(distribution, &block.distribution)
+                    array.distribution,
+                    self.remedy(distribution, &array.distribution)
                 ));
-            } else if block.item().encoding != Some(Encoding::new(dtype, ByteOrder::NATIVE)) {
-                return Err(error!(Type, "{name} needs elements of {dtype}, but has {}", block.item()));
+            } else if array.element_type().encoding != Some(Encoding::new(dtype, ByteOrder::NATIVE)) {
+                return Err(error!(Type, "{name} needs elements of {dtype}, but has {}", array.element_type()));
             }
         }
-        let shape: PerAxis<usize> = src.components().iter().copied().chain(out.distribution.padded_shape()).collect();
-        out.padded.check_takes(out.item(), &shape)?;
-        if may_overwrite { src.check_writable() } else { Ok(()) }
+        Ok(format!("{}, components {}, over {}", self.problem, Tuple(src.components()), self.input()))
+    }
+
+    /// Collective. `checked` has the arguments that [`Self::check`] gave, and the source.
+    fn run(&self, direction: Direction, checked: Result<(String, Input<'_>)>, out: &mut DynArray<'_>) -> Result<()> {
+        let (name, comm) = (["forward", "backward"][direction as usize], self.input().comm());
+        let (stages, mut buffers) =
+            (&self.stages[direction as usize], self.buffers.lock().unwrap_or_else(PoisonError::into_inner));
+        let checked = checked.and_then(|(arguments, src)| {
+            let (shape, element_type) = (src.as_region().shape.clone(), out.element_type().clone());
+            let dst = out.destination(&element_type, &shape[..shape.len() - self.input().shape().len()])?;
+            steps::reserve(stages, &src, &dst, &mut buffers).map(|()| (arguments, src, dst))
+        });
+        let (arguments, src, dst) = checked.map_err(|refusal| comm.refuse_with(name, refusal))?;
+        let (read, mut spare) = (src.as_region(), SpaceBuffer::default());
+        let intent = Intent { src: Some(&read), overwrites_src: src.is_scratch(), dst: Some(&dst), ..arguments.into() };
+        let (mut call, copy) = comm.begin_with(name, Ok(intent), &mut spare)?;
+        drop(read);
+        let src = match copy {
+            Some(copy) if src.is_scratch() => Input::Scratch(copy),
+            copy => copy.map(RegionMut::into_region).map_or(src, Input::Kept),
+        };
+        let transformed = steps::run(&mut call, stages, (src, dst), &mut buffers)?;
+        call.confirm(transformed)
     }
 }
 
-impl Block {
-    /// Collective. Transforms the elements into `out`.
-    ///
-    /// # Safety
-    /// As the [type](Block) says. The two may overlap, and this one is written if it may be.
-    pub unsafe fn transform(&self, fft: &Fft, is_forward: bool, out: &Self, may_overwrite: bool) -> Result<()> {
-        let (way, name) = if is_forward { (Way::Forward, "forward") } else { (Way::Backward, "backward") };
-        let (legs, src, dst) = (&fft.legs[way as usize], self.local(), out.local());
-        let mut buffers = fft.buffers.lock().unwrap_or_else(PoisonError::into_inner);
-        let intent = fft.check(way, self, out, may_overwrite).and_then(|()| {
-            let needed = Steps::new(legs, &src, &dst, may_overwrite, [std::ptr::null_mut(); 2])?.bytes;
-            buffers.iter_mut().zip(needed).try_for_each(|(buffer, bytes)| buffer.reserve(bytes))?;
-            let arguments = format!("{}, components {}, over {}", fft.recipe, Tuple(self.components()), fft.input());
-            Ok(Intent {
-                arguments,
-                src: Some(&src),
-                overwrites_src: may_overwrite,
-                dst: Some(&dst),
-                ..Intent::default()
-            })
-        });
-        // SAFETY: the caller's promise, the call separates the sources from the destinations, and the buffers have room.
-        unsafe {
-            let mut call = fft.input().comm().begin_with(name, intent)?;
-            let src = call.src.take().unwrap_or(src);
-            let transformed =
-                Steps::new(legs, &src, &dst, may_overwrite, buffers.each_mut().map(Scratch::start))?.run(&mut call)?;
-            call.confirm(name, transformed)
-        }
+/// The calls of an [`Fft`], for arrays whose type is known only at run time. Each is collective.
+///
+/// ```
+/// use restride::dist::dynamic::DynArray;
+/// use restride::dist::{Distribution, Fft, GridOptions};
+/// use restride::{DType, fft::FftOptions};
+/// restride::dist::run(2, |comm| {
+///     let fft = Fft::new(&Distribution::new(&comm, &[4, 4], GridOptions::new())?, DType::F32, FftOptions::new())?;
+///     let mut u = DynArray::zeros(fft.input(), DType::F32.into(), &[], None)?;
+///     let mut spectrum = DynArray::zeros(fft.output(), fft.spectrum_dtype().into(), &[], None)?;
+///     u.forward_into(&fft, &mut spectrum)?;
+///     spectrum.backward_into(&fft, &mut u)?;
+///     u.forward_overwriting_into(&fft, &mut spectrum)?;
+///     spectrum.backward_overwriting_into(&fft, &mut u)
+/// })?;
+/// # Ok::<(), restride::Error>(())
+/// ```
+impl DynArray<'_> {
+    /// Fills `spectrum` with the transform of this signal.
+    pub fn forward_into(&self, fft: &Fft, spectrum: &mut DynArray<'_>) -> Result<()> {
+        self.transform(fft, Direction::Forward, spectrum)
+    }
+
+    /// Fills `signal` from this spectrum.
+    pub fn backward_into(&self, fft: &Fft, signal: &mut DynArray<'_>) -> Result<()> {
+        self.transform(fft, Direction::Backward, signal)
+    }
+
+    /// The same as [`Self::forward_into`], but this array may serve as scratch.
+    pub fn forward_overwriting_into(&mut self, fft: &Fft, spectrum: &mut DynArray<'_>) -> Result<()> {
+        self.transform_overwriting(fft, Direction::Forward, spectrum)
+    }
+
+    /// The same as [`Self::backward_into`], but this array may serve as scratch.
+    pub fn backward_overwriting_into(&mut self, fft: &Fft, signal: &mut DynArray<'_>) -> Result<()> {
+        self.transform_overwriting(fft, Direction::Backward, signal)
+    }
+
+    fn transform(&self, fft: &Fft, direction: Direction, out: &mut DynArray<'_>) -> Result<()> {
+        fft.run(
+            direction,
+            fft.check(direction, self, out).map(|arguments| (arguments, Input::Kept(self.region()))),
+            out,
+        )
+    }
+
+    fn transform_overwriting(&mut self, fft: &Fft, direction: Direction, out: &mut DynArray<'_>) -> Result<()> {
+        let checked = fft.check(direction, self, out);
+        fft.run(direction, checked.and_then(|arguments| Ok((arguments, Input::Scratch(self.region_mut()?)))), out)
     }
 }
 
 /// For people; not a stable format.
 impl Debug for Fft {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let exchanges = self.legs[0].len() - 1;
-        write!(f, "Fft({}; exchanges: {exchanges}; to {})", self.recipe, self.output())
+        let exchanges = self.stages[0].len() - 1;
+        write!(f, "Fft({}; exchanges: {exchanges}; to {})", self.problem, self.output())
     }
 }

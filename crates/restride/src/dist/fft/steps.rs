@@ -2,104 +2,151 @@
 
 use crate::comm::Call;
 use crate::dist::Distribution;
-use crate::dist::block::order_with_components;
-use crate::dist::moves::{Side, relocation};
+use crate::dist::redistribution::redistribution;
 use crate::error::Result;
-use crate::fft::{Chain, Form};
-use crate::layout::{Region, extents};
+use crate::fft::{ArrayForm, Passes};
+use crate::layout::extents;
+use crate::region::{RawRegion, Region, RegionMut, Space, SpaceBuffer};
 
-/// A stage, in the direction of travel.
-pub(super) struct Leg {
+/// The passes between two exchanges, and the distributions before and after them.
+pub(super) struct Stage {
     pub from: Distribution,
-    pub chain: Chain,
+    pub passes: Passes,
     pub to: Distribution,
 }
 
 enum Step<'a> {
-    Relocate([(&'a Distribution, Region); 2]),
+    Redistribute([(&'a Distribution, RawRegion); 2]),
     /// From the first, through the second, to the third.
-    Transform(&'a Chain, [Region; 3]),
+    Transform(&'a Passes, [RawRegion; 3]),
 }
 
-pub(super) struct Steps<'a> {
+/// The source of a transform.
+pub(super) enum Input<'a> {
+    Kept(Region<'a>),
+    /// It may serve as scratch.
+    Scratch(RegionMut<'a>),
+}
+
+impl Input<'_> {
+    pub fn as_region(&self) -> Region<'_> {
+        match self {
+            Self::Kept(region) => region.clone(),
+            Self::Scratch(region) => region.as_region(),
+        }
+    }
+
+    pub fn is_scratch(&self) -> bool {
+        matches!(self, Self::Scratch(_))
+    }
+}
+
+/// Makes the buffers large enough for a transform, in the space of `out`.
+pub(super) fn reserve(
+    stages: &[Stage],
+    src: &Input<'_>,
+    out: &RawRegion,
+    buffers: &mut [SpaceBuffer; 2],
+) -> Result<()> {
+    let needed = Schedule::new(stages, &src.as_region(), out, src.is_scratch(), [std::ptr::null_mut(); 2])?.bytes;
+    buffers.iter_mut().zip(needed).try_for_each(|(buffer, bytes)| buffer.reserve(&out.space, bytes))
+}
+
+/// The inner result is this rank's alone: a rank that runs out of memory goes on exchanging, so that none waits for it.
+pub(super) fn run(
+    call: &mut Call<'_>,
+    stages: &[Stage],
+    (src, out): (Input<'_>, RegionMut<'_>),
+    buffers: &mut [SpaceBuffer; 2],
+) -> Result<Result<()>> {
+    let buffers = buffers.each_mut().map(SpaceBuffer::bytes);
+    let schedule =
+        Schedule::new(stages, &src.as_region(), &out, src.is_scratch(), buffers.each_ref().map(|bytes| bytes.origin))?;
+    assert!(
+        buffers.iter().zip(schedule.bytes).all(|(buffer, bytes)| buffer.len() >= bytes),
+        "the buffers are reserved"
+    );
+    let mut transformed = Ok(());
+    for step in schedule.steps {
+        // SAFETY: every region lies in the source, in `out` or in a buffer, which are all borrowed, and the source is written
+        // only if it is scratch. The regions of a step are in different ones of these, or else sub-arrays of one workspace.
+        unsafe {
+            match step {
+                Step::Redistribute([(from, src), (to, dst)]) => {
+                    call.exchange(redistribution((from, Region::new(src)), (to, RegionMut::new(dst))))?;
+                }
+                Step::Transform(passes, [src, work, dst]) => {
+                    transformed = transformed.and_then(|()| passes.run(&src, &work, &dst))
+                }
+            }
+        }
+    }
+    Ok(transformed)
+}
+
+struct Schedule<'a> {
+    space: Space,
     steps: Vec<Step<'a>>,
     buffers: [*mut u8; 2],
     /// How large each must be.
-    pub bytes: [usize; 2],
+    bytes: [usize; 2],
     /// How many times one has been taken. They are taken in turn, and the array is in the latest.
     taken: usize,
 }
 
-impl<'a> Steps<'a> {
-    pub fn new(
-        legs: &'a [Leg],
-        src: &Region,
-        out: &Region,
+impl<'a> Schedule<'a> {
+    fn new(
+        stages: &'a [Stage],
+        src: &RawRegion,
+        out: &RawRegion,
         may_overwrite: bool,
         buffers: [*mut u8; 2],
     ) -> Result<Self> {
-        let mut steps = Self { steps: Vec::new(), buffers, bytes: [0; 2], taken: 0 };
-        // The array, and the writable memory of which it is the corner.
-        let (mut now, mut room) = (src.clone(), may_overwrite.then(|| src.clone()));
-        for (index, Leg { from, chain, to }) in legs.iter().enumerate() {
-            let mut form = Form::of(&now);
+        let mut steps = Self { space: out.space.clone(), steps: Vec::new(), buffers, bytes: [0; 2], taken: 0 };
+        // The array, and the writable memory of which it is a sub-array.
+        let (mut now, mut workspace) = (src.clone(), may_overwrite.then(|| src.clone()));
+        for (index, Stage { from, passes, to }) in stages.iter().enumerate() {
+            let mut form = ArrayForm::of(&now);
             let components = form.shape.len() - from.shape().len();
             form.shape[components..].copy_from_slice(&extents(from.local_box()));
-            let (result, work, is_last) = (chain.result(&form), chain.work(&form), index + 1 == legs.len());
-            let with_work = |form: Form| work.iter().fold(form, Form::holding);
+            let (result, work, is_last) = (passes.result(&form), passes.work(&form), index + 1 == stages.len());
+            let with_work = |form: ArrayForm| work.iter().fold(form, ArrayForm::holding);
 
             if index > 0 {
                 let needed = with_work(form.clone().holding(&result));
-                let next =
-                    if is_last && needed.fits_in(&Form::of(out)) { out.clone() } else { steps.take(&needed, from)? };
-                let arrived = form.corner_of(&next);
-                steps.steps.push(Step::Relocate([(&legs[index - 1].to, now), (from, arrived.clone())]));
-                (now, room) = (arrived, Some(next));
+                let next = if is_last && needed.fits_in(&ArrayForm::of(out)) {
+                    out.clone()
+                } else {
+                    steps.take(&needed, from)?
+                };
+                let arrived = form.subarray_of(&next);
+                steps.steps.push(Step::Redistribute([(&stages[index - 1].to, now), (from, arrived.clone())]));
+                (now, workspace) = (arrived, Some(next));
             }
-            if chain.is_empty() && !is_last {
+            if passes.is_empty() && !is_last {
                 continue;
             }
-            let mut find = |form: &Form| {
-                room.clone().filter(|room| form.fits_in(&Form::of(room))).map_or_else(|| steps.take(form, to), Ok)
+            let mut find = |form: &ArrayForm| {
+                workspace
+                    .clone()
+                    .filter(|workspace| form.fits_in(&ArrayForm::of(workspace)))
+                    .map_or_else(|| steps.take(form, to), Ok)
             };
-            let needed = if is_last { Form::of(out) } else { with_work(result.clone()) };
+            let needed = if is_last { ArrayForm::of(out) } else { with_work(result.clone()) };
             let apart = work.as_ref().filter(|work| !work.fits_in(&needed)).map(&mut find).transpose()?;
             let next = if is_last { out.clone() } else { find(&needed)? };
-            let done = result.corner_of(&next);
-            steps.steps.push(Step::Transform(chain, [now, apart.unwrap_or_else(|| next.clone()), done.clone()]));
-            (now, room) = (done, Some(next));
+            let done = result.subarray_of(&next);
+            steps.steps.push(Step::Transform(passes, [now, apart.unwrap_or_else(|| next.clone()), done.clone()]));
+            (now, workspace) = (done, Some(next));
         }
         Ok(steps)
     }
 
-    fn take(&mut self, form: &Form, like: &Distribution) -> Result<Region> {
-        let (buffer, order) = (self.taken % 2, order_with_components(like, form.shape.len() - like.shape().len()));
+    fn take(&mut self, form: &ArrayForm, like: &Distribution) -> Result<RawRegion> {
+        let (buffer, order) = (self.taken % 2, like.order_after(form.shape.len() - like.shape().len()));
         self.bytes[buffer] = self.bytes[buffer].max(form.bytes()?);
         self.taken += 1;
-        Ok(Region::ordered(self.buffers[buffer], form.item_size, &form.shape, order.into_iter()))
-    }
-
-    /// The inner result is this rank's alone: a rank that runs out of memory goes on exchanging, so that none waits for it.
-    ///
-    /// # Safety
-    /// The source is readable, and writable if it may be overwritten. `out` and the buffers are writable, and apart from each
-    /// other and from every rank's source.
-    pub unsafe fn run(&self, call: &mut Call<'_>) -> Result<Result<()>> {
-        let mut transformed = Ok(());
-        for step in &self.steps {
-            // SAFETY: the caller's promise. The regions of a step are in different buffers, or corners of one room.
-            unsafe {
-                match step {
-                    Step::Relocate(sides) => {
-                        let [src, dst] = sides.each_ref().map(|(distribution, local)| Side { distribution, local });
-                        call.exchange(relocation(src, dst))?;
-                    }
-                    Step::Transform(chain, [src, work, dst]) => {
-                        transformed = transformed.and_then(|()| chain.run(src, work, dst))
-                    }
-                }
-            }
-        }
-        Ok(transformed)
+        Ok(RawRegion::ordered(self.buffers[buffer], form.item_size, &form.shape, order.into_iter())
+            .in_space(self.space.clone()))
     }
 }

@@ -2,6 +2,7 @@
 
 use super::tag::{Level, Spacing, Tag};
 use crate::layout::PerAxis;
+use crate::sorting::SortAxes;
 
 /// A size that the rules can work with.
 pub(crate) trait Quantity: Clone {
@@ -74,6 +75,6 @@ pub(crate) fn nesting(tags: &[Tag]) -> PerAxis<usize> {
         _ => None,
     };
     let mut axes: PerAxis<usize> = (0..tags.len()).filter(|&axis| level(axis).is_some()).collect();
-    axes.sort_unstable_by_key(|&axis| level(axis));
+    axes.sort_axes_by_key(|&axis| level(axis));
     axes
 }

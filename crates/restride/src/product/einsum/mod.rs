@@ -6,7 +6,6 @@ mod tensor;
 #[cfg(test)]
 mod tests;
 
-use std::cell::Cell;
 use std::fmt::{self, Debug};
 use std::sync::Arc;
 
@@ -15,19 +14,18 @@ use subscripts::{Label, LeftOut, Network};
 use tensor::Tensor;
 
 use super::binary::{check_casts, check_result_shape};
-use super::pair::{self, Form, Problem, Side};
+use super::pair::{self, Form, OperandType, Problem};
+use crate::cache::cached;
 use crate::copy::clear_region;
 use crate::dtype::{Casting, DType, Encoding, Numeric};
 use crate::error::{Error, Result, Tuple, error};
-use crate::layout::{Layout, PerAxis, Region, View, ViewMut, check_size};
+use crate::layout::{Layout, PerAxis, View, ViewMut, check_size};
 use crate::nest::Loop;
-use crate::recent::Recent;
+use crate::region::RawRegion;
 use crate::threads::interrupt;
 
 /// The subscripts, the operands' shapes, and what becomes of an ellipsis that the result lacks.
-type Question = (Box<str>, Vec<PerAxis<usize>>, LeftOut);
-
-thread_local!(static CONTRACTIONS: Cell<Recent<Question, Arc<Contraction>>> = Cell::default());
+type CacheKey = (Box<str>, Vec<PerAxis<usize>>, LeftOut);
 
 /// What becomes of the old contents of an output.
 ///
@@ -73,24 +71,24 @@ pub struct EinsumPlan {
 }
 
 struct Contraction {
-    question: Question,
+    key: CacheKey,
     network: Network,
     shape: PerAxis<usize>,
     steps: Vec<Step>,
 }
 
 impl Contraction {
-    fn new(question: &Question) -> Result<Self> {
-        let network = Network::new(&question.0, &question.1, question.2)?;
+    fn new(key: &CacheKey) -> Result<Self> {
+        let network = Network::new(&key.0, &key.1, key.2)?;
         let shape: PerAxis<usize> = network.result.iter().map(|label| network.extents[label.0]).collect();
         check_size(&shape, 1)?;
         let varying = |labels: &[Label], shape: &[usize]| -> Labels {
             labels.iter().zip(shape).filter(|&(_, &extent)| extent != 1).fold(0, |set, (label, _)| set | 1 << label.0)
         };
         let operands: Vec<Labels> =
-            network.operands.iter().zip(&question.1).map(|(labels, shape)| varying(labels, shape)).collect();
+            network.operands.iter().zip(&key.1).map(|(labels, shape)| varying(labels, shape)).collect();
         let steps = order::steps(&operands, varying(&network.result, &shape), &network.extents);
-        Ok(Self { question: question.clone(), network, shape, steps })
+        Ok(Self { key: key.clone(), network, shape, steps })
     }
 }
 
@@ -100,7 +98,7 @@ pub fn summing_ellipsis(
     shapes: impl IntoIterator<Item: AsRef<[usize]>>,
     dtype: DType,
 ) -> Result<EinsumPlan> {
-    EinsumPlan::answering(&(subscripts.into(), listed(shapes), LeftOut::Summed), dtype)
+    EinsumPlan::for_key(&(subscripts.into(), listed(shapes), LeftOut::Summed), dtype)
 }
 
 fn listed(shapes: impl IntoIterator<Item: AsRef<[usize]>>) -> Vec<PerAxis<usize>> {
@@ -110,13 +108,11 @@ fn listed(shapes: impl IntoIterator<Item: AsRef<[usize]>>) -> Vec<PerAxis<usize>
 impl EinsumPlan {
     /// `shapes` are the operands', and `dtype` is the type that they are cast to and multiplied in.
     pub fn new(subscripts: &str, shapes: impl IntoIterator<Item: AsRef<[usize]>>, dtype: DType) -> Result<Self> {
-        Self::answering(&(subscripts.into(), listed(shapes), LeftOut::Refused), dtype)
+        Self::for_key(&(subscripts.into(), listed(shapes), LeftOut::Refused), dtype)
     }
 
-    fn answering(question: &Question, dtype: DType) -> Result<Self> {
-        let contraction = Recent::get_or_make(&CONTRACTIONS, question, |question| {
-            Ok::<_, Error>(Arc::new(Contraction::new(question)?))
-        })?;
+    fn for_key(key: &CacheKey, dtype: DType) -> Result<Self> {
+        let contraction = cached(key, |key| Ok::<_, Error>(Arc::new(Contraction::new(key)?)))?;
         Ok(Self { contraction: Arc::clone(&contraction), dtype, casting: Casting::Safe })
     }
 
@@ -167,7 +163,7 @@ impl EinsumPlan {
         let order = fastest_first.iter().rev().filter_map(|&label| result.iter().position(|own| own.0 == label));
         Layout::strided(
             self.result_shape(),
-            &Region::ordered(std::ptr::null_mut(), 1, self.result_shape(), order).strides,
+            &RawRegion::ordered(std::ptr::null_mut(), 1, self.result_shape(), order).strides,
         )
     }
 
@@ -183,7 +179,7 @@ impl EinsumPlan {
         unsafe {
             self.contract(
                 self.tensors(operands)?,
-                &Region::of(&out)?,
+                &RawRegion::of(&out)?,
                 out.encoding::<O>()?,
                 accumulate == Accumulate::Add,
             )
@@ -191,12 +187,12 @@ impl EinsumPlan {
     }
 
     fn tensors<T: Numeric>(&self, operands: &[View<'_, T>]) -> Result<Vec<Tensor>> {
-        let Contraction { question: (_, shapes, _), network, .. } = &*self.contraction;
+        let Contraction { key: (_, shapes, _), network, .. } = &*self.contraction;
         if operands.len() != shapes.len() {
             return Err(error!(Value, "the plan is for {} operands, but there are {}", shapes.len(), operands.len()));
         }
         let tensor = |(number, View { place, .. }): (usize, &View<'_, T>)| {
-            let (region, planned) = (Region::of(place)?, &shapes[number]);
+            let (region, planned) = (RawRegion::of(place)?, &shapes[number]);
             if region.shape != *planned {
                 return Err(error!(
                     Value,
@@ -205,14 +201,14 @@ impl EinsumPlan {
                     Tuple(&region.shape)
                 ));
             }
-            Ok(Tensor::of(&region, &network.operands[number], Side::new(place.encoding::<T>()?, self.dtype)))
+            Ok(Tensor::of(&region, &network.operands[number], OperandType::new(place.encoding::<T>()?, self.dtype)))
         };
         operands.iter().enumerate().map(tensor).collect()
     }
 
     /// # Safety
     /// The operands are readable. `out` is writable, readable if it `adds`, and overlaps neither itself nor them.
-    unsafe fn contract(&self, operands: Vec<Tensor>, out: &Region, encoding: Encoding, adds: bool) -> Result<()> {
+    unsafe fn contract(&self, operands: Vec<Tensor>, out: &RawRegion, encoding: Encoding, adds: bool) -> Result<()> {
         let Contraction { network: Network { result, extents, .. }, shape, steps, .. } = &*self.contraction;
         let named = operands.iter().enumerate().map(|(number, tensor)| (OperandName(number), tensor.side.encoding));
         check_casts(self.casting, self.dtype, encoding, named)?;
@@ -232,8 +228,8 @@ impl EinsumPlan {
             let taken = std::iter::once(step.first).chain(step.second).filter_map(|number| tensors[number].take());
             let (factors, is_last) = (taken.collect::<Vec<_>>(), number + 1 == steps.len());
             let product = match is_last {
-                true => Tensor::of(out, result, Side::new(encoding, self.dtype)),
-                false => Tensor::intermediate(&factors, step.kept, extents, Side::working(self.dtype))?,
+                true => Tensor::of(out, result, OperandType::new(encoding, self.dtype)),
+                false => Tensor::intermediate(&factors, step.kept, extents, OperandType::working(self.dtype))?,
             };
             let all = [&product, &factors[0], &factors[factors.len() - 1]];
             let loops = members(factors.iter().fold(0, |labels, factor| labels | factor.labels));
@@ -269,7 +265,7 @@ impl fmt::Display for OperandName {
 /// Shows the order of the steps, for people; not a stable format.
 impl Debug for EinsumPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Contraction { question: (subscripts, shapes, _), steps, .. } = &*self.contraction;
+        let Contraction { key: (subscripts, shapes, _), steps, .. } = &*self.contraction;
         write!(f, "EinsumPlan({subscripts:?} in {}", self.dtype)?;
         for (number, step) in (shapes.len()..).zip(steps) {
             match step.second {

@@ -32,7 +32,7 @@ impl Display for Label {
 }
 
 /// What becomes of the axes of an ellipsis that the result lacks.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Hash)]
 pub(super) enum LeftOut {
     Refused,
     Summed,

@@ -3,13 +3,15 @@
 use super::order::{Labels, members};
 use super::subscripts::Label;
 use crate::error::Result;
-use crate::layout::{PerAxis, Region, check_size};
+use crate::layout::{PerAxis, check_size};
 use crate::memory::reserve;
-use crate::product::pair::Side;
+use crate::product::pair::OperandType;
+use crate::region::RawRegion;
+use crate::sorting::SortAxes;
 
 pub(super) struct Tensor {
     pub origin: *mut u8,
-    pub side: Side,
+    pub side: OperandType,
     /// Those with an extent other than 1.
     pub labels: Labels,
     strides: PerAxis<(usize, isize)>,
@@ -19,7 +21,7 @@ pub(super) struct Tensor {
 
 impl Tensor {
     /// A label on several axes steps along their diagonal.
-    pub fn of(region: &Region, labels: &[Label], side: Side) -> Self {
+    pub fn of(region: &RawRegion, labels: &[Label], side: OperandType) -> Self {
         let axes = (0..labels.len()).filter(|&axis| region.shape[axis] != 1);
         let strides: PerAxis<_> = axes.map(|axis| (labels[axis].0, region.strides[axis])).collect();
         let labels = strides.iter().fold(0, |labels, (label, _)| labels | 1 << label);
@@ -28,7 +30,7 @@ impl Tensor {
 
     /// Room for the `kept` labels of a product. It has the order of the larger factor, with the other's labels in place of the
     /// fastest that is summed over, so that the product need not transpose.
-    pub fn intermediate(factors: &[Tensor], kept: Labels, extents: &[usize], side: Side) -> Result<Self> {
+    pub fn intermediate(factors: &[Tensor], kept: Labels, extents: &[usize], side: OperandType) -> Result<Self> {
         let size = |tensor: &&Tensor| members(tensor.labels).map(|label| extents[label]).product::<usize>();
         let mut by_size: PerAxis<&Tensor> = factors.iter().collect();
         by_size.sort_by_key(|tensor| std::cmp::Reverse(size(tensor)));
@@ -36,7 +38,7 @@ impl Tensor {
         let mut order = PerAxis::<usize>::new();
         for factor in by_size {
             let mut own: PerAxis<usize> = members(factor.labels).filter(|label| !order.contains(label)).collect();
-            own.sort_by_key(|&label| std::cmp::Reverse(factor.stride(label).unsigned_abs()));
+            own.sort_axes_by_key(|&label| std::cmp::Reverse(factor.stride(label).unsigned_abs()));
             order.insert_from_slice(order.iter().rposition(|label| !is_kept(label)).unwrap_or(0), &own);
         }
         let (labels, shape): (PerAxis<Label>, PerAxis<usize>) =
@@ -46,7 +48,7 @@ impl Tensor {
         };
         check_size(&shape, side.size()).map_err(about)?;
         let mut memory = reserve(shape.iter().product::<usize>() * side.size()).map_err(about)?;
-        let tensor = Self::of(&Region::dense(memory.as_mut_ptr(), side.size(), &shape), &labels, side);
+        let tensor = Self::of(&RawRegion::dense(memory.as_mut_ptr(), side.size(), &shape), &labels, side);
         Ok(Self { _memory: memory, ..tensor })
     }
 

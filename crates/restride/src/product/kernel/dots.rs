@@ -1,19 +1,19 @@
 //! Sums along contiguous rows.
 
-use super::number::{Lanes, Number, repeated};
-use super::{A, B, Block, C, Trio, closure, stepped};
+use super::number::{Number, ProductVector, repeated};
+use super::{A, B, C, KernelBlock, Operands, closure, stepped};
 use crate::isa::{Isa, LANE};
 
 /// # Safety
 /// As for [`Kernels::run`](super::Kernels::run).
-pub(super) unsafe fn run<I: Isa<Wide: Lanes>, T: Number>(isa: I, block: &Block) {
+pub(super) unsafe fn run<I: Isa<Wide: ProductVector>, T: Number>(isa: I, block: &KernelBlock) {
     isa.enable(
         #[inline(always)]
         move || {
             let block = &{ *block };
             let together = 4 / T::PARTS;
-            for repeat in 0..block.repeats.extent {
-                let (mut at, mut left) = (stepped(block.at, block.repeats.strides, repeat), block.rows.extent);
+            for entry in 0..block.batch.extent {
+                let (mut at, mut left) = (stepped(block.at, block.batch.strides, entry), block.rows.extent);
                 while left > 0 {
                     let count = if left >= together { together } else { 1 };
                     // SAFETY: the caller's promise; those rows are in the block.
@@ -32,8 +32,8 @@ pub(super) unsafe fn run<I: Isa<Wide: Lanes>, T: Number>(isa: I, block: &Block) 
 }
 
 #[inline(always)]
-unsafe fn rows<V: Lanes, T: Number, const COUNT: usize>(block: &Block, first: Trio) {
-    let row_bytes = block.depth.extent * size_of::<T>();
+unsafe fn rows<V: ProductVector, T: Number, const COUNT: usize>(block: &KernelBlock, first: Operands) {
+    let row_bytes = block.k.extent * size_of::<T>();
     // SAFETY: the caller's promise; each load lies within a row.
     unsafe {
         // Each row has a sum of its even vectors and one of its odd ones.
@@ -80,7 +80,7 @@ unsafe fn rows<V: Lanes, T: Number, const COUNT: usize>(block: &Block, first: Tr
 
 /// Adds up a vector's elements, by halves.
 #[inline(always)]
-unsafe fn total<V: Lanes, T: Number>(vector: V) -> T {
+unsafe fn total<V: ProductVector, T: Number>(vector: V) -> T {
     let mut values = [T::zeroed(); 2 * LANE];
     // SAFETY: no vector is longer than two lanes, and the caller has its instruction set.
     unsafe { vector.store(values.as_mut_ptr().cast()) };

@@ -1,19 +1,19 @@
 //! Large products of floats, through the `gemm` crate.
 //!
-//! It picks the order of a sum by the depth alone, as long as that is at most [`LIBRARY_DEPTH`] and there are more than
+//! It picks the order of a sum by K alone, as long as that is at most [`LIBRARY_K`] and there are more than
 //! [`LIBRARY_SIDE`] rows and columns.
 
 use gemm::{Parallelism, c32, c64};
 
-use super::{A, B, Block, C, stepped};
+use super::{A, B, C, KernelBlock, stepped};
 use crate::dtype::DType;
 use crate::nest::Loop;
 
-pub(in crate::product) const LIBRARY_DEPTH: usize = 512;
+pub(in crate::product) const LIBRARY_K: usize = 512;
 pub(in crate::product) const LIBRARY_SIDE: usize = 16;
 
 /// The promise of [`Kernels::run`](super::Kernels::run) holds, and the elements are aligned.
-pub(super) type Multiply = unsafe fn(&Block);
+pub(super) type Multiply = unsafe fn(&KernelBlock);
 
 pub(super) fn for_type(dtype: DType) -> Option<Multiply> {
     // SAFETY: the promise of whoever calls the result.
@@ -38,19 +38,19 @@ pub(super) fn lead() -> f64 {
     if cfg!(target_arch = "aarch64") { 1.6 } else { 0.9 }
 }
 
-unsafe fn multiply<T: Copy + 'static>(block: &Block, one: T) {
-    let Block { rows, columns, depth, .. } = *block;
+unsafe fn multiply<T: Copy + 'static>(block: &KernelBlock, one: T) {
+    let KernelBlock { rows, columns, k, .. } = *block;
     let step = |along: Loop<3>, operand: usize| along.strides[operand] / size_of::<T>() as isize;
-    for repeat in 0..block.repeats.extent {
-        let at = stepped(block.at, block.repeats.strides, repeat).map(<*mut u8>::cast::<T>);
+    for entry in 0..block.batch.extent {
+        let at = stepped(block.at, block.batch.strides, entry).map(<*mut u8>::cast::<T>);
         // SAFETY: the caller's promise. C is read only if it is added to.
         #[rustfmt::skip]
         unsafe {
             gemm::gemm(
-                rows.extent, columns.extent, depth.extent,
+                rows.extent, columns.extent, k.extent,
                 at[C], step(columns, C), step(rows, C), block.adds,
-                at[A], step(depth, A), step(rows, A),
-                at[B], step(columns, B), step(depth, B),
+                at[A], step(k, A), step(rows, A),
+                at[B], step(columns, B), step(k, B),
                 one, one, false, false, false, Parallelism::None,
             );
         };

@@ -1,23 +1,23 @@
 //! The loops that multiply one block.
 //!
-//! In the kernels of sums, the bits of an element depend on the kernel and the depth alone, never on its place in the
+//! In the kernels of sums, the bits of an element depend on the kernel and K alone, never on its place in the
 //! block. So threads may cut the other loops as they like.
 
 // An iterator adaptor that is not inlined keeps the sums out of registers, which is many times slower.
 #![allow(clippy::needless_range_loop)]
 
+mod axpy;
 mod dots;
-mod lanes;
 mod library;
 mod number;
-mod outflow;
 mod scalar;
+mod store_buffer;
 mod tiles;
 
 use std::marker::PhantomData;
 
-pub(super) use library::{LIBRARY_DEPTH, LIBRARY_SIDE};
-use number::{Lanes, Number, Truth};
+pub(super) use library::{LIBRARY_K, LIBRARY_SIDE};
+use number::{Bool, Number, ProductVector};
 pub(super) use tiles::{STRIP_BYTES, group_size};
 
 use crate::dtype::DType;
@@ -30,10 +30,10 @@ pub(super) const A: usize = 1;
 pub(super) const B: usize = 2;
 
 /// The addresses of the three operands at one index.
-pub(super) type Trio = [*mut u8; 3];
+pub(super) type Operands = [*mut u8; 3];
 
 #[inline(always)]
-pub(super) fn stepped(at: Trio, strides: [isize; 3], steps: usize) -> Trio {
+pub(super) fn stepped(at: Operands, strides: [isize; 3], steps: usize) -> Operands {
     let step = |operand: usize| at[operand].wrapping_offset(strides[operand].wrapping_mul(steps as isize));
     [step(C), step(A), step(B)]
 }
@@ -44,14 +44,14 @@ fn closure<F>(closure: F) -> F {
     closure
 }
 
-/// `C = Σ A B` over `depth`, at every index of the other loops. No extent is zero.
+/// `C = Σ A B` over `k`, at every index of the other loops. No extent is zero.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Block {
-    pub at: Trio,
+pub(super) struct KernelBlock {
+    pub at: Operands,
     pub columns: Loop<3>,
     pub rows: Loop<3>,
-    pub repeats: Loop<3>,
-    pub depth: Loop<3>,
+    pub batch: Loop<3>,
+    pub k: Loop<3>,
     /// If B lies in panels, each as wide as a tile, the bytes from one to the next. The last has its full width too.
     pub panel: Option<isize>,
     /// If only C's lower triangle is wanted, how far below the diagonal the block starts. [`Kernel::Tiles`] then skips
@@ -67,7 +67,7 @@ pub(super) struct Block {
     pub conjugates: bool,
 }
 
-impl Block {
+impl KernelBlock {
     #[inline(always)]
     fn seed<T: Number>(&self) -> T {
         if self.keeps_sign { T::negative_zero() } else { T::zeroed() }
@@ -81,13 +81,13 @@ pub(super) enum Kernel {
     Tiles,
     /// The `gemm` crate. The columns have no stride in A, the rows have none in B, and the elements are aligned floats.
     Library,
-    /// One column in each lane. They are contiguous in C and B, and in A unless they have no stride there.
-    Lanes,
-    /// The depth is contiguous in A and B, and there is one column.
+    /// One column in each element of a vector. They are contiguous in C and B, and in A unless they have no stride there.
+    Axpy,
+    /// K is contiguous in A and B, and there is one column.
     Dots,
     /// An element at a time.
     Scalar,
-    /// A cross product. The columns are C's one or three components, and the rows and the depth are A's and B's two or
+    /// A cross product. The columns are C's one or three components, and the rows and K are A's and B's two or
     /// three; each has a stride in that operand alone.
     Cross,
 }
@@ -98,7 +98,7 @@ impl Kernel {
         matches!(self, Self::Tiles | Self::Library)
     }
 
-    /// If not, its rows are one more loop of repeats.
+    /// If not, its rows are one more loop of the batch.
     pub fn has_rows(self) -> bool {
         self.takes_matrices() || self == Self::Cross
     }
@@ -138,7 +138,7 @@ pub(super) trait Kernels: Send + Sync {
     /// # Safety
     /// The block has the strides that the kernel demands. Its elements of A and B are readable. Those of C are writable,
     /// overlap neither each other nor the factors, and are readable if it adds.
-    unsafe fn run(&self, kernel: Kernel, block: &Block);
+    unsafe fn run(&self, kernel: Kernel, block: &KernelBlock);
 }
 
 /// The type in which products of `dtype` are summed.
@@ -153,7 +153,7 @@ pub(super) fn work_type(dtype: DType) -> DType {
 /// The kernels for the [work type](work_type) of `dtype`.
 pub(super) fn kernels(isa: AnyIsa, dtype: DType) -> Box<dyn Kernels> {
     with_isa!(isa, |isa| match dtype {
-        DType::Bool => typed::<_, Truth>(isa, dtype),
+        DType::Bool => typed::<_, Bool>(isa, dtype),
         DType::I8 | DType::U8 | DType::I16 | DType::U16 => typed::<_, u16>(isa, dtype),
         DType::I32 | DType::U32 => typed::<_, u32>(isa, dtype),
         DType::I64 | DType::U64 => typed::<_, u64>(isa, dtype),
@@ -170,23 +170,23 @@ struct Typed<I, T> {
     number: PhantomData<fn(T)>,
 }
 
-fn typed<I: Isa<Wide: Lanes>, T: Number>(isa: I, dtype: DType) -> Box<dyn Kernels> {
+fn typed<I: Isa<Wide: ProductVector>, T: Number>(isa: I, dtype: DType) -> Box<dyn Kernels> {
     Box::new(Typed::<I, T> { isa, library: library::for_type(work_type(dtype)), number: PhantomData })
 }
 
-impl<I: Isa<Wide: Lanes>, T: Number> Kernels for Typed<I, T> {
+impl<I: Isa<Wide: ProductVector>, T: Number> Kernels for Typed<I, T> {
     fn sizes(&self) -> Sizes {
         Sizes { library_lead: self.library.map(|_| library::lead()), ..Sizes::of::<I, T>() }
     }
 
-    unsafe fn run(&self, kernel: Kernel, block: &Block) {
+    unsafe fn run(&self, kernel: Kernel, block: &KernelBlock) {
         // SAFETY: the caller's promise.
         unsafe {
             match kernel {
                 Kernel::Tiles => tiles::run(self.isa, Sizes::of::<I, T>(), &const { tiles::table::<I, T>() }, block),
-                Kernel::Library => self.library.expect("only floats take this route")(block),
-                Kernel::Lanes if block.columns.strides[A] == 0 => lanes::run::<I, T, true>(self.isa, block),
-                Kernel::Lanes => lanes::run::<I, T, false>(self.isa, block),
+                Kernel::Library => self.library.expect("only floats reach this kernel")(block),
+                Kernel::Axpy if block.columns.strides[A] == 0 => axpy::run::<I, T, true>(self.isa, block),
+                Kernel::Axpy => axpy::run::<I, T, false>(self.isa, block),
                 Kernel::Dots => dots::run::<I, T>(self.isa, block),
                 Kernel::Scalar => scalar::sums::<I, T>(self.isa, block),
                 Kernel::Cross => scalar::crosses::<I, T>(self.isa, block),

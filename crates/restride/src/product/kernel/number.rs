@@ -2,9 +2,9 @@
 
 use crate::isa::{Arithmetic, Float, Integers, LANE, NO_BYTE, Partial};
 
-pub(super) trait Lanes: Arithmetic + Integers + Partial {}
+pub(super) trait ProductVector: Arithmetic + Integers + Partial {}
 
-impl<V: Arithmetic + Integers + Partial> Lanes for V {}
+impl<V: Arithmetic + Integers + Partial> ProductVector for V {}
 
 /// Any bytes are a value. The `unsafe` methods need the CPU to have the vector's instruction set.
 ///
@@ -22,49 +22,49 @@ pub(super) trait Number: bytemuck::Pod {
     fn minus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
 
-    unsafe fn add<V: Lanes>(a: V, b: V) -> V;
+    unsafe fn add<V: ProductVector>(a: V, b: V) -> V;
 
     /// What one factor gives to a part.
     #[inline(always)]
-    unsafe fn share<V: Lanes>(factor: V, _part: usize) -> V {
+    unsafe fn share<V: ProductVector>(factor: V, _part: usize) -> V {
         factor
     }
 
-    /// The [share](Self::share) of a readable element, in every lane.
+    /// The [share](Self::share) of a readable element, in every element of a vector.
     #[inline(always)]
-    unsafe fn spread<V: Lanes>(from: *const u8, part: usize) -> V {
+    unsafe fn spread<V: ProductVector>(from: *const u8, part: usize) -> V {
         // SAFETY: the caller's promise.
         unsafe { Self::share(V::load_repeated::<Self>(from), part) }
     }
 
     /// Adds the product of one factor's `share` and the `other` factor to a part.
-    unsafe fn step<V: Lanes>(sum: V, share: V, other: V, part: usize) -> V;
+    unsafe fn step<V: ProductVector>(sum: V, share: V, other: V, part: usize) -> V;
 
     /// The sum, as if the factor that was shared out had been conjugated or not.
     #[inline(always)]
-    unsafe fn join<V: Lanes>(parts: [V; 2], _conjugate: bool) -> V {
+    unsafe fn join<V: ProductVector>(parts: [V; 2], _conjugate: bool) -> V {
         parts[0]
     }
 }
 
 #[inline(always)]
-pub(super) unsafe fn repeated<V: Lanes, T: Copy>(value: T) -> V {
+pub(super) unsafe fn repeated<V: ProductVector, T: Copy>(value: T) -> V {
     // SAFETY: the value is readable, and the caller has the instruction set.
     unsafe { V::load_repeated::<T>((&raw const value).cast()) }
 }
 
-/// Rearranges every lane by indices from [`picking`].
+/// Rearranges every lane by indices from [`shuffle_indices`].
 #[inline(always)]
-unsafe fn within_pairs<V: Lanes>(vector: V, indices: [u8; LANE]) -> V {
+unsafe fn within_pairs<V: ProductVector>(vector: V, indices: [u8; LANE]) -> V {
     // SAFETY: the indices lie within a lane, and the caller has the instruction set.
-    unsafe { vector.pick(repeated(indices)) }
+    unsafe { vector.shuffle(repeated(indices)) }
 }
 
-/// The indices that put into each pair of `size`-byte values those that `picks` numbers, or zero for a 2.
-const fn picking(size: usize, picks: [usize; 2]) -> [u8; LANE] {
+/// The indices that put into each pair of `size`-byte values those that `sources` numbers, or zero for a 2.
+const fn shuffle_indices(size: usize, sources: [usize; 2]) -> [u8; LANE] {
     let (mut indices, mut at) = ([NO_BYTE; LANE], 0);
     while at < LANE {
-        let pick = picks[at / size % 2];
+        let pick = sources[at / size % 2];
         if pick < 2 {
             indices[at] = (at - at % (2 * size) + pick * size + at % size) as u8;
         }
@@ -76,14 +76,14 @@ const fn picking(size: usize, picks: [usize; 2]) -> [u8; LANE] {
 /// True unless it is zero. Results are 0 or 1.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub(super) struct Truth(u8);
+pub(super) struct Bool(u8);
 
 // SAFETY: it is a byte, and any byte will do.
-unsafe impl bytemuck::Zeroable for Truth {}
+unsafe impl bytemuck::Zeroable for Bool {}
 // SAFETY: as above.
-unsafe impl bytemuck::Pod for Truth {}
+unsafe impl bytemuck::Pod for Bool {}
 
-impl Number for Truth {
+impl Number for Bool {
     #[inline(always)]
     fn plus(self, other: Self) -> Self {
         Self(u8::from(self.0 | other.0 != 0))
@@ -100,19 +100,19 @@ impl Number for Truth {
     }
 
     #[inline(always)]
-    unsafe fn add<V: Lanes>(a: V, b: V) -> V {
+    unsafe fn add<V: ProductVector>(a: V, b: V) -> V {
         // SAFETY: the caller's promise.
         unsafe { a.max_8(b).min_8(repeated(1u8)) }
     }
 
     #[inline(always)]
-    unsafe fn step<V: Lanes>(sum: V, share: V, other: V, _: usize) -> V {
+    unsafe fn step<V: ProductVector>(sum: V, share: V, other: V, _: usize) -> V {
         // SAFETY: the caller's promise.
         unsafe { sum.or(share.min_8(other)) }
     }
 
     #[inline(always)]
-    unsafe fn join<V: Lanes>(parts: [V; 2], _: bool) -> V {
+    unsafe fn join<V: ProductVector>(parts: [V; 2], _: bool) -> V {
         // SAFETY: the caller's promise.
         unsafe { parts[0].min_8(repeated(1u8)) }
     }
@@ -143,13 +143,13 @@ macro_rules! integers {
             scalar_methods!(Self::wrapping_add, Self::wrapping_sub, Self::wrapping_mul);
 
             #[inline(always)]
-            unsafe fn add<V: Lanes>(a: V, b: V) -> V {
+            unsafe fn add<V: ProductVector>(a: V, b: V) -> V {
                 // SAFETY: the caller's promise.
                 unsafe { a.$add(b) }
             }
 
             #[inline(always)]
-            unsafe fn step<V: Lanes>(sum: V, share: V, other: V, _: usize) -> V {
+            unsafe fn step<V: ProductVector>(sum: V, share: V, other: V, _: usize) -> V {
                 // SAFETY: the caller's promise.
                 unsafe { sum.$add(share.$mul(other)) }
             }
@@ -166,30 +166,30 @@ impl Number for u64 {
     scalar_methods!(Self::wrapping_add, Self::wrapping_sub, Self::wrapping_mul);
 
     #[inline(always)]
-    unsafe fn add<V: Lanes>(a: V, b: V) -> V {
+    unsafe fn add<V: ProductVector>(a: V, b: V) -> V {
         // SAFETY: the caller's promise.
         unsafe { a.add_64(b) }
     }
 
     #[inline(always)]
-    unsafe fn share<V: Lanes>(factor: V, part: usize) -> V {
+    unsafe fn share<V: ProductVector>(factor: V, part: usize) -> V {
         // SAFETY: the caller's promise.
-        if part == 0 { factor } else { unsafe { within_pairs(factor, const { picking(4, [1, 0]) }) } }
+        if part == 0 { factor } else { unsafe { within_pairs(factor, const { shuffle_indices(4, [1, 0]) }) } }
     }
 
     #[inline(always)]
-    unsafe fn step<V: Lanes>(sum: V, share: V, other: V, part: usize) -> V {
+    unsafe fn step<V: ProductVector>(sum: V, share: V, other: V, part: usize) -> V {
         // SAFETY: the caller's promise.
         unsafe { if part == 0 { sum.add_64(share.mul_low_halves(other)) } else { sum.add_32(share.mul_32(other)) } }
     }
 
     #[inline(always)]
-    unsafe fn join<V: Lanes>([low, crossed]: [V; 2], _: bool) -> V {
+    unsafe fn join<V: ProductVector>([low, crossed]: [V; 2], _: bool) -> V {
         const TO_HIGH_HALF: [usize; 2] = if cfg!(target_endian = "little") { [2, 0] } else { [0, 2] };
         // SAFETY: the caller's promise.
         unsafe {
             let both = crossed.add_32(Self::share(crossed, 1));
-            low.add_64(within_pairs(both, const { picking(4, TO_HIGH_HALF) }))
+            low.add_64(within_pairs(both, const { shuffle_indices(4, TO_HIGH_HALF) }))
         }
     }
 }
@@ -204,13 +204,13 @@ macro_rules! floats {
             scalar_methods!(std::ops::Add::add, std::ops::Sub::sub, std::ops::Mul::mul);
 
             #[inline(always)]
-            unsafe fn add<V: Lanes>(a: V, b: V) -> V {
+            unsafe fn add<V: ProductVector>(a: V, b: V) -> V {
                 // SAFETY: the caller's promise.
                 unsafe { a.add::<Self>(b) }
             }
 
             #[inline(always)]
-            unsafe fn step<V: Lanes>(sum: V, share: V, other: V, _: usize) -> V {
+            unsafe fn step<V: ProductVector>(sum: V, share: V, other: V, _: usize) -> V {
                 // SAFETY: the caller's promise.
                 unsafe { sum.plus_product::<Self>(share, other) }
             }
@@ -234,37 +234,40 @@ impl<R: Float + Number + From<f32>> Number for [R; 2] {
     );
 
     #[inline(always)]
-    unsafe fn add<V: Lanes>(a: V, b: V) -> V {
+    unsafe fn add<V: ProductVector>(a: V, b: V) -> V {
         // SAFETY: the caller's promise.
         unsafe { a.add::<R>(b) }
     }
 
     #[inline(always)]
-    unsafe fn share<V: Lanes>(factor: V, part: usize) -> V {
+    unsafe fn share<V: ProductVector>(factor: V, part: usize) -> V {
         // SAFETY: the caller's promise.
         unsafe {
-            within_pairs(factor, const { [picking(size_of::<R>(), [0, 0]), picking(size_of::<R>(), [1, 1])] }[part])
+            within_pairs(
+                factor,
+                const { [shuffle_indices(size_of::<R>(), [0, 0]), shuffle_indices(size_of::<R>(), [1, 1])] }[part],
+            )
         }
     }
 
     #[inline(always)]
-    unsafe fn spread<V: Lanes>(from: *const u8, part: usize) -> V {
+    unsafe fn spread<V: ProductVector>(from: *const u8, part: usize) -> V {
         // SAFETY: the caller's promise.
         unsafe { V::load_repeated::<R>(from.add(part * size_of::<R>())) }
     }
 
     #[inline(always)]
-    unsafe fn step<V: Lanes>(sum: V, share: V, other: V, _: usize) -> V {
+    unsafe fn step<V: ProductVector>(sum: V, share: V, other: V, _: usize) -> V {
         // SAFETY: the caller's promise.
         unsafe { sum.plus_product::<R>(share, other) }
     }
 
     #[inline(always)]
-    unsafe fn join<V: Lanes>([by_real, by_imaginary]: [V; 2], conjugate: bool) -> V {
+    unsafe fn join<V: ProductVector>([by_real, by_imaginary]: [V; 2], conjugate: bool) -> V {
         let signs = if conjugate { [R::from(1.0), R::from(-1.0)] } else { [R::from(-1.0), R::from(1.0)] };
         // SAFETY: the caller's promise.
         unsafe {
-            let turned = within_pairs(by_imaginary, const { picking(size_of::<R>(), [1, 0]) });
+            let turned = within_pairs(by_imaginary, const { shuffle_indices(size_of::<R>(), [1, 0]) });
             by_real.plus_product::<R>(turned, repeated(signs))
         }
     }

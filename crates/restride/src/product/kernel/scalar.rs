@@ -1,7 +1,7 @@
 //! Kernels that take any strides, an element at a time.
 
 use super::number::Number;
-use super::{A, B, Block, C, Trio, stepped};
+use super::{A, B, C, KernelBlock, Operands, stepped};
 use crate::isa::Isa;
 
 /// So many elements or vectors ahead are prefetched. Narrow loads and stores keep too few lines in flight by themselves.
@@ -17,32 +17,32 @@ unsafe fn read<T: Number>(from: *mut u8) -> T {
 
 /// # Safety
 /// As for [`Kernels::run`](super::Kernels::run).
-pub(super) unsafe fn sums<I: Isa, T: Number>(isa: I, block: &Block) {
+pub(super) unsafe fn sums<I: Isa, T: Number>(isa: I, block: &KernelBlock) {
     // SAFETY: the caller's promise.
     unsafe {
-        match block.depth.extent {
+        match block.k.extent {
             1 => sums_of::<I, T>(isa, block, 1),
             2 => sums_of::<I, T>(isa, block, 2),
             3 => sums_of::<I, T>(isa, block, 3),
             4 => sums_of::<I, T>(isa, block, 4),
-            depth => sums_of::<I, T>(isa, block, depth),
+            k => sums_of::<I, T>(isa, block, k),
         }
     }
 }
 
 #[inline(always)]
-unsafe fn sums_of<I: Isa, T: Number>(isa: I, block: &Block, depth: usize) {
+unsafe fn sums_of<I: Isa, T: Number>(isa: I, block: &KernelBlock, k: usize) {
     let (block, seed) = (*block, block.seed::<T>());
-    for repeat in 0..block.repeats.extent {
+    for entry in 0..block.batch.extent {
         for row in 0..block.rows.extent {
-            let mut at = stepped(stepped(block.at, block.repeats.strides, repeat), block.rows.strides, row);
+            let mut at = stepped(stepped(block.at, block.batch.strides, entry), block.rows.strides, row);
             for _ in 0..block.columns.extent {
-                if depth > 1 {
+                if k > 1 {
                     stepped(at, block.columns.strides, AHEAD)[A..].iter().for_each(|&coming| isa.prefetch(coming));
                 }
                 // SAFETY: the caller's promise.
                 unsafe {
-                    let factors = (0..depth).map(|step| stepped(at, block.depth.strides, step));
+                    let factors = (0..k).map(|step| stepped(at, block.k.strides, step));
                     let sum = factors.fold(seed, |sum, at| sum.plus(read::<T>(at[A]).times(read(at[B]))));
                     at[C].cast::<T>().write_unaligned(if block.adds { read::<T>(at[C]).plus(sum) } else { sum });
                 }
@@ -56,10 +56,10 @@ unsafe fn sums_of<I: Isa, T: Number>(isa: I, block: &Block, depth: usize) {
 ///
 /// # Safety
 /// As for [`Kernels::run`](super::Kernels::run).
-pub(super) unsafe fn crosses<I: Isa, T: Number>(isa: I, block: &Block) {
+pub(super) unsafe fn crosses<I: Isa, T: Number>(isa: I, block: &KernelBlock) {
     // SAFETY: the caller's promise.
     unsafe {
-        match (block.rows.extent, block.depth.extent) {
+        match (block.rows.extent, block.k.extent) {
             (3, 3) => crosses_of::<I, T, true, true>(isa, block),
             (3, _) => crosses_of::<I, T, true, false>(isa, block),
             (_, 3) => crosses_of::<I, T, false, true>(isa, block),
@@ -70,15 +70,15 @@ pub(super) unsafe fn crosses<I: Isa, T: Number>(isa: I, block: &Block) {
 
 /// A term with a missing third component is left out, so that an infinity does not meet a zero.
 #[inline(always)]
-unsafe fn crosses_of<I: Isa, T: Number, const A_HAS_Z: bool, const B_HAS_Z: bool>(isa: I, block: &Block) {
-    let components = [block.columns.strides[C], block.rows.strides[A], block.depth.strides[B]];
-    let (mut at, repeats): (Trio, _) = (block.at, block.repeats);
-    for _ in 0..repeats.extent {
-        stepped(at, repeats.strides, AHEAD).into_iter().for_each(|coming| isa.prefetch(coming));
+unsafe fn crosses_of<I: Isa, T: Number, const A_HAS_Z: bool, const B_HAS_Z: bool>(isa: I, block: &KernelBlock) {
+    let components = [block.columns.strides[C], block.rows.strides[A], block.k.strides[B]];
+    let (mut at, batch): (Operands, _) = (block.at, block.batch);
+    for _ in 0..batch.extent {
+        stepped(at, batch.strides, AHEAD).into_iter().for_each(|coming| isa.prefetch(coming));
         let [x, y, z] = [at, stepped(at, components, 1), stepped(at, components, 2)];
         // SAFETY: the caller's promise; a third component is touched only where there is one.
         unsafe {
-            let write = |at: Trio, value: T| at[C].cast::<T>().write_unaligned(value);
+            let write = |at: Operands, value: T| at[C].cast::<T>().write_unaligned(value);
             let [ax, ay, bx, by] = [read::<T>(x[A]), read(y[A]), read(x[B]), read(y[B])];
             let (az, bz) = (A_HAS_Z.then(|| read::<T>(z[A])), B_HAS_Z.then(|| read::<T>(z[B])));
             let difference = |first: Option<T>, second: Option<T>| match second {
@@ -91,6 +91,6 @@ unsafe fn crosses_of<I: Isa, T: Number, const A_HAS_Z: bool, const B_HAS_Z: bool
             }
             write(if A_HAS_Z || B_HAS_Z { z } else { x }, ax.times(by).minus(ay.times(bx)));
         }
-        at = stepped(at, repeats.strides, 1);
+        at = stepped(at, batch.strides, 1);
     }
 }

@@ -1,8 +1,8 @@
-//! Matrix products, large and tiny: a tile of C stays in registers while the depth goes by.
+//! Matrix products, large and tiny: a tile of C stays in registers while K goes by.
 
-use super::number::{Lanes, Number, repeated};
-use super::outflow::{OUTFLOW_BYTES, Outflow};
-use super::{A, B, Block, C, Sizes, Trio, closure, stepped};
+use super::number::{Number, ProductVector, repeated};
+use super::store_buffer::{STORE_BUFFER_BYTES, StoreBuffer};
+use super::{A, B, C, KernelBlock, Operands, Sizes, closure, stepped};
 use crate::isa::{Isa, LINE, Partial, Vector};
 
 /// With two vectors of B and one of A, the tile's twelve fill AVX2's registers.
@@ -13,22 +13,22 @@ pub(in crate::product) const STRIP_BYTES: usize = 192 << 10;
 /// A shorter sum is over before a prefetch of its tile could help.
 const DEEP: usize = 24;
 /// Small matrices are taken in groups of so many bytes, which stay in the first-level cache from one of their tiles to the next.
-const GROUP_BYTES: usize = OUTFLOW_BYTES;
+const GROUP_BYTES: usize = STORE_BUFFER_BYTES;
 
 /// A line of like tiles.
-pub(super) struct Sweep {
-    at: Trio,
+pub(super) struct TileRow {
+    at: Operands,
     count: usize,
     step: [isize; 3],
     /// The bytes of a row's last vector that are read from B, and those that C has.
     edge: [usize; 2],
-    ahead: Ahead,
+    ahead: Lookahead,
     next_group: NextGroup,
 }
 
-/// What is prefetched: an address for each step along the depth.
+/// What is prefetched: an address for each step along K.
 #[derive(Clone, Copy)]
-struct Ahead {
+struct Lookahead {
     from: *const u8,
     per_step: isize,
     per_tile: isize,
@@ -37,22 +37,22 @@ struct Ahead {
 /// What is prefetched of the next group of small matrices: in each operand, so many addresses for each tile.
 #[derive(Clone, Copy)]
 struct NextGroup {
-    from: Trio,
+    from: Operands,
     step: [isize; 3],
     per_tile: usize,
 }
 
-type Sweeper<I> = unsafe fn(I, &Block, &Sweep);
+type MicroKernel<I> = unsafe fn(I, &KernelBlock, &TileRow);
 
 pub(super) struct Table<I> {
-    whole: Sweeper<I>,
+    whole: MicroKernel<I>,
     /// By the rows and the vectors in a tile. The last vector may be short.
-    ragged: [[Sweeper<I>; VECTORS]; ROWS],
+    ragged: [[MicroKernel<I>; VECTORS]; ROWS],
 }
 
-pub(super) const fn table<I: Isa<Wide: Lanes>, T: Number>() -> Table<I> {
+pub(super) const fn table<I: Isa<Wide: ProductVector>, T: Number>() -> Table<I> {
     macro_rules! with_rows {
-        ($($rows:literal)+) => { [$([sweep::<I, T, $rows, 1, false> as Sweeper<I>, sweep::<I, T, $rows, 2, false>]),+] };
+        ($($rows:literal)+) => { [$([sweep::<I, T, $rows, 1, false> as MicroKernel<I>, sweep::<I, T, $rows, 2, false>]),+] };
     }
     match T::PARTS {
         1 => Table { whole: sweep::<I, T, 6, 2, true>, ragged: with_rows!(1 2 3 4 5 6) },
@@ -60,19 +60,19 @@ pub(super) const fn table<I: Isa<Wide: Lanes>, T: Number>() -> Table<I> {
     }
 }
 
-/// How many matrices with these rows, columns and depth make a group. It takes two to be worth one.
-pub(in crate::product) fn group_size(sizes: Sizes, [rows, columns, depth]: [usize; 3]) -> usize {
-    GROUP_BYTES / sizes.item / rows.saturating_mul(columns).saturating_add(depth.saturating_mul(rows + columns))
+/// How many matrices with these rows, columns and K make a group. It takes two to be worth one.
+pub(in crate::product) fn group_size(sizes: Sizes, [rows, columns, k]: [usize; 3]) -> usize {
+    GROUP_BYTES / sizes.item / rows.saturating_mul(columns).saturating_add(k.saturating_mul(rows + columns))
 }
 
 /// # Safety
 /// As for [`Kernels::run`](super::Kernels::run). The table is for these sizes.
-pub(super) unsafe fn run<I: Isa>(isa: I, sizes: Sizes, table: &Table<I>, block: &Block) {
-    let Block { columns, rows, repeats, depth, .. } = *block;
+pub(super) unsafe fn run<I: Isa>(isa: I, sizes: Sizes, table: &Table<I>, block: &KernelBlock) {
+    let KernelBlock { columns, rows, batch, k, .. } = *block;
     let (tiling, group) =
-        (Tiling::new(isa, sizes, table, block), group_size(sizes, [rows.extent, columns.extent, depth.extent]));
+        (Tiling::new(isa, sizes, table, block), group_size(sizes, [rows.extent, columns.extent, k.extent]));
     // SAFETY: the caller's promise.
-    unsafe { if group > 1 && repeats.extent > 1 { tiling.run_groups(group) } else { tiling.run_strips() } }
+    unsafe { if group > 1 && batch.extent > 1 { tiling.run_groups(group) } else { tiling.run_strips() } }
 }
 
 /// How each matrix of a block falls into tiles. Its methods need the promise of [`run`].
@@ -80,12 +80,12 @@ struct Tiling<'a, I> {
     isa: I,
     sizes: Sizes,
     table: &'a Table<I>,
-    block: &'a Block,
+    block: &'a KernelBlock,
     /// From one panel of columns to the next, how many there are, and how many of them are whole.
     across: [isize; 3],
     panels: usize,
     whole_panels: usize,
-    /// The vectors in a row of the last panel, and the [edge](Sweep::edge) of its last.
+    /// The vectors in a row of the last panel, and the [edge](TileRow::edge) of its last.
     last_vectors: usize,
     last_edge: [usize; 2],
     /// How many tiles have all their rows, and the rows of those below them.
@@ -95,7 +95,7 @@ struct Tiling<'a, I> {
 
 impl<'a, I: Isa> Tiling<'a, I> {
     #[inline(always)]
-    fn new(isa: I, sizes: Sizes, table: &'a Table<I>, block: &'a Block) -> Self {
+    fn new(isa: I, sizes: Sizes, table: &'a Table<I>, block: &'a KernelBlock) -> Self {
         let (columns, rows) = (block.columns.extent, block.rows.extent);
         let (width, height, vector_bytes) = (sizes.tile_columns(), sizes.tile_rows(), sizes.vector * sizes.item);
         let (tile_bytes, panels) = ((width * sizes.item) as isize, columns.div_ceil(width));
@@ -129,68 +129,68 @@ impl<'a, I: Isa> Tiling<'a, I> {
 
     /// Takes a line of tiles with so many rows, of the last panel if they are ragged.
     #[inline(always)]
-    unsafe fn sweep(&self, tile_rows: usize, is_ragged: bool, sweep: Sweep) {
-        let sweeper = match is_ragged {
+    unsafe fn sweep(&self, tile_rows: usize, is_ragged: bool, sweep: TileRow) {
+        let micro_kernel = match is_ragged {
             true => self.table.ragged[tile_rows - 1][self.last_vectors - 1],
             false if tile_rows == self.sizes.tile_rows() => self.table.whole,
             false => self.table.ragged[tile_rows - 1][VECTORS - 1],
         };
         let edge = if is_ragged { self.last_edge } else { sweep.edge };
         // SAFETY: the caller's promise; it names each tile of the block once.
-        unsafe { sweeper(self.isa, self.block, &Sweep { edge, ..sweep }) }
+        unsafe { micro_kernel(self.isa, self.block, &TileRow { edge, ..sweep }) }
     }
 
     /// Whole tiles, with nothing prefetched.
     #[inline(always)]
-    fn line(&self, at: Trio, count: usize, step: [isize; 3]) -> Sweep {
-        let ahead = Ahead { from: self.block.at[B], per_step: 0, per_tile: 0 };
+    fn line(&self, at: Operands, count: usize, step: [isize; 3]) -> TileRow {
+        let ahead = Lookahead { from: self.block.at[B], per_step: 0, per_tile: 0 };
         let (edge, next_group) = ([self.sizes.vector * self.sizes.item; 2], NextGroup { from: at, step, per_tile: 0 });
-        Sweep { at, count, step, edge, ahead, next_group }
+        TileRow { at, count, step, edge, ahead, next_group }
     }
 
     /// Takes each tile through a group of small matrices.
     #[inline(always)]
     unsafe fn run_groups(mut self, group: usize) {
         let Self { block, panels, sizes: Sizes { item, vector, .. }, .. } = self;
-        let Block { columns, rows, repeats, depth, .. } = *block;
-        let elements = [rows.extent * columns.extent, rows.extent * depth.extent, depth.extent * columns.extent];
+        let KernelBlock { columns, rows, batch, k, .. } = *block;
+        let elements = [rows.extent * columns.extent, rows.extent * k.extent, k.extent * columns.extent];
         let dense = [columns.extent, elements[C]].map(|count| (count * item) as isize);
-        let flows_out = block.streams
+        let is_buffered = block.streams
             && !block.adds
             && block.below_diagonal.is_none()
-            && [rows.strides[C], repeats.strides[C]] == dense;
+            && [rows.strides[C], batch.strides[C]] == dense;
         // If a matrix is one tile, rows are stored in order, and each may spill into the next.
-        if flows_out && panels == 1 && rows.extent <= self.sizes.tile_rows() {
+        if is_buffered && panels == 1 && rows.extent <= self.sizes.tile_rows() {
             self.last_edge[1] = vector * item;
         }
         let tiles = self.heights(self.tall_tiles).count() * panels;
         let per_tile = (elements[C].max(elements[A]).max(elements[B]) * item).div_ceil(tiles * LINE);
-        let mut step = repeats.strides.map(|stride| stride / (tiles * per_tile) as isize);
-        step[C] = if flows_out { 0 } else { step[C] };
-        let mut outflow = Outflow::new(self.isa, block.at[C]);
-        for first in (0..repeats.extent).step_by(group) {
-            let (mut at, count) = (stepped(block.at, repeats.strides, first), group.min(repeats.extent - first));
-            let mut from = stepped(at, repeats.strides, count);
-            if flows_out {
-                [at[C], from[C]] = [outflow.room(); 2];
+        let mut step = batch.strides.map(|stride| stride / (tiles * per_tile) as isize);
+        step[C] = if is_buffered { 0 } else { step[C] };
+        let mut store_buffer = StoreBuffer::new(self.isa, block.at[C]);
+        for first in (0..batch.extent).step_by(group) {
+            let (mut at, count) = (stepped(block.at, batch.strides, first), group.min(batch.extent - first));
+            let mut from = stepped(at, batch.strides, count);
+            if is_buffered {
+                [at[C], from[C]] = [store_buffer.next_results(); 2];
             }
             for tile_rows in self.heights(self.tall_tiles) {
                 for panel in 0..panels {
-                    let line = self.line(stepped(at, self.across, panel), count, repeats.strides);
+                    let line = self.line(stepped(at, self.across, panel), count, batch.strides);
                     let next_group = NextGroup { from, step, per_tile };
-                    // SAFETY: the caller's promise, and the outflow has room for a group.
-                    unsafe { self.sweep(tile_rows, panel >= self.whole_panels, Sweep { next_group, ..line }) };
+                    // SAFETY: the caller's promise, and the store buffer has room for a group.
+                    unsafe { self.sweep(tile_rows, panel >= self.whole_panels, TileRow { next_group, ..line }) };
                     from = stepped(from, step, count * per_tile);
                 }
                 at = stepped(at, rows.strides, tile_rows);
             }
-            if flows_out {
-                // SAFETY: the tiles have filled the room with the group's part of C.
-                unsafe { outflow.pass_on(count * elements[C] * item) };
+            if is_buffered {
+                // SAFETY: the tiles have filled the buffer with the group's part of C.
+                unsafe { store_buffer.flush_lines(count * elements[C] * item) };
             }
         }
-        if flows_out {
-            outflow.finish();
+        if is_buffered {
+            store_buffer.finish();
         }
     }
 
@@ -198,18 +198,18 @@ impl<'a, I: Isa> Tiling<'a, I> {
     #[inline(always)]
     unsafe fn run_strips(&self) {
         let Self { block, sizes, across, panels, whole_panels, .. } = *self;
-        let (Block { rows, repeats, depth, .. }, width, height) = (*block, sizes.tile_columns(), sizes.tile_rows());
-        let strip_panels = panels.div_ceil((panels * width * depth.extent * sizes.item).div_ceil(STRIP_BYTES));
-        for repeat in 0..repeats.extent {
+        let (KernelBlock { rows, batch, k, .. }, width, height) = (*block, sizes.tile_columns(), sizes.tile_rows());
+        let strip_panels = panels.div_ceil((panels * width * k.extent * sizes.item).div_ceil(STRIP_BYTES));
+        for entry in 0..batch.extent {
             for first_panel in (0..panels).step_by(strip_panels) {
                 let end_panel = panels.min(first_panel + strip_panels);
-                let mut at = stepped(stepped(block.at, repeats.strides, repeat), across, first_panel);
+                let mut at = stepped(stepped(block.at, batch.strides, entry), across, first_panel);
                 let (mut tall, mut end_row) = (self.tall_tiles, 0);
                 if panels == 1 && tall > 0 {
                     let down = rows.strides.map(|stride| stride.wrapping_mul(height as isize));
-                    let ahead = Ahead { per_tile: down[A], ..self.next_rows(at, 1) };
+                    let ahead = Lookahead { per_tile: down[A], ..self.next_rows(at, 1) };
                     // SAFETY: the caller's promise.
-                    unsafe { self.sweep(height, whole_panels == 0, Sweep { ahead, ..self.line(at, tall, down) }) };
+                    unsafe { self.sweep(height, whole_panels == 0, TileRow { ahead, ..self.line(at, tall, down) }) };
                     (at, end_row, tall) = (stepped(at, down, tall), tall * height, 0);
                 }
                 for tile_rows in self.heights(tall) {
@@ -221,8 +221,8 @@ impl<'a, I: Isa> Tiling<'a, I> {
                     unsafe {
                         if whole > 0 {
                             let line = self.line(at, whole, across);
-                            let ahead = if depth.extent >= DEEP { self.next_rows(at, whole) } else { line.ahead };
-                            self.sweep(tile_rows, false, Sweep { ahead, ..line });
+                            let ahead = if k.extent >= DEEP { self.next_rows(at, whole) } else { line.ahead };
+                            self.sweep(tile_rows, false, TileRow { ahead, ..line });
                         }
                         if first_panel + whole < end_panel {
                             self.sweep(tile_rows, true, self.line(stepped(at, across, whole), 1, across));
@@ -236,29 +236,29 @@ impl<'a, I: Isa> Tiling<'a, I> {
 
     /// The rows that come next, spread over the tiles of a sweep.
     #[inline(always)]
-    fn next_rows(&self, at: Trio, tiles: usize) -> Ahead {
-        let (Block { rows, depth, .. }, item, height) = (*self.block, self.sizes.item, self.sizes.tile_rows());
+    fn next_rows(&self, at: Operands, tiles: usize) -> Lookahead {
+        let (KernelBlock { rows, k, .. }, item, height) = (*self.block, self.sizes.item, self.sizes.tile_rows());
         let from = stepped(at, rows.strides, height)[A].cast_const();
-        if rows.strides[A].unsigned_abs() > depth.extent * item + 2 * LINE {
-            return Ahead { from, per_step: depth.strides[A], per_tile: rows.strides[A] };
+        if rows.strides[A].unsigned_abs() > k.extent * item + 2 * LINE {
+            return Lookahead { from, per_step: k.strides[A], per_tile: rows.strides[A] };
         }
         let per_step = (height * item).div_ceil(tiles) as isize;
-        Ahead { from, per_step, per_tile: per_step * depth.extent as isize }
+        Lookahead { from, per_step, per_tile: per_step * k.extent as isize }
     }
 }
 
 /// # Safety
 /// The tiles lie in the block, for which [`Kernels::run`](super::Kernels::run)'s promise holds.
-unsafe fn sweep<I: Isa<Wide: Lanes>, T: Number, const HEIGHT: usize, const WIDTH: usize, const WHOLE: bool>(
+unsafe fn sweep<I: Isa<Wide: ProductVector>, T: Number, const HEIGHT: usize, const WIDTH: usize, const WHOLE: bool>(
     isa: I,
-    block: &Block,
-    sweep: &Sweep,
+    block: &KernelBlock,
+    sweep: &TileRow,
 ) {
     isa.enable(
         #[inline(always)]
         move || {
-            let (down, depth, adds, bytes) = (block.rows.strides, block.depth, block.adds, I::Wide::BYTES);
-            let Sweep { mut at, count, step, edge: [read, kept], mut ahead, mut next_group } = *sweep;
+            let (down, k, adds, bytes) = (block.rows.strides, block.k, block.adds, I::Wide::BYTES);
+            let TileRow { mut at, count, step, edge: [read, kept], mut ahead, mut next_group } = *sweep;
             let mut rows = [0; HEIGHT];
             for row in 0..HEIGHT {
                 rows[row] = row as isize * down[A];
@@ -275,7 +275,7 @@ unsafe fn sweep<I: Isa<Wide: Lanes>, T: Number, const HEIGHT: usize, const WIDTH
                 let [c, mut a, mut b] = at;
                 // SAFETY: the caller's promise; `edge` keeps the last vector within the columns, or within B's panel.
                 unsafe {
-                    if WHOLE && depth.extent >= DEEP {
+                    if WHOLE && k.extent >= DEEP {
                         for row in 0..HEIGHT as isize {
                             isa.prefetch(c.offset(row * down[C]).add(WIDTH * bytes - 1));
                         }
@@ -302,12 +302,12 @@ unsafe fn sweep<I: Isa<Wide: Lanes>, T: Number, const HEIGHT: usize, const WIDTH
                                     }
                                 }
                             }
-                            (a, b) = (a.wrapping_offset(along_a), b.wrapping_offset(depth.strides[B]));
+                            (a, b) = (a.wrapping_offset(along_a), b.wrapping_offset(k.strides[B]));
                         },
                     );
                     // A step that is known here is part of each address, which spares registers.
-                    let is_packed = depth.strides[A] == size_of::<T>() as isize;
-                    let mut left = depth.extent;
+                    let is_packed = k.strides[A] == size_of::<T>() as isize;
+                    let mut left = k.extent;
                     while WHOLE && is_packed && left >= 2 {
                         isa.prefetch_far(coming);
                         coming = coming.wrapping_offset(2 * ahead.per_step);
@@ -320,7 +320,7 @@ unsafe fn sweep<I: Isa<Wide: Lanes>, T: Number, const HEIGHT: usize, const WIDTH
                             isa.prefetch_far(coming);
                             coming = coming.wrapping_offset(ahead.per_step);
                         }
-                        advance(depth.strides[A]);
+                        advance(k.strides[A]);
                     }
                     for row in 0..HEIGHT {
                         for vector in 0..WIDTH {

@@ -1,9 +1,10 @@
-//! Estimates of a cut's time, in cycles. They affect speed, and which order a sum is taken in.
+//! Estimates of a blocking's time, in cycles. They affect speed, and which order a sum is taken in.
 //!
-//! The figures were measured on AMD Zen 3.
+//! The figures are those of AMD Zen 3 on every machine. Were they detected, the bits of a result could depend on which kind
+//! of core had started the process.
 
-use super::cut::{COLUMNS, Cut, DEPTH, ROWS};
-use super::stage::STAGE_ORDER;
+use super::blocking::{Blocking, COLUMNS, K, ROWS};
+use super::packing::PACKING_ORDER;
 use crate::isa::LINE;
 use crate::product::kernel::{A, B, C, Kernel, STRIP_BYTES, group_size};
 
@@ -17,38 +18,39 @@ const PER_BLOCK: f64 = 300.0;
 const PER_CALL: f64 = 40.0;
 const PER_COPY: f64 = 600.0;
 
-impl Cut {
+impl Blocking {
     pub fn cycles(&self) -> f64 {
         let share = |index: usize| self.problem.loops[index].extent as f64 / self.block[index] as f64;
         let blocks: f64 = (0..self.block.len()).map(share).product();
         let in_kernel = if self.kernel.has_rows() { 1 } else { 2 };
-        let (mut repeats, mut calls) = (1.0, 1.0);
-        for (place, index) in self.repeats().enumerate() {
-            repeats *= self.block[index] as f64;
+        let (mut batch, mut calls) = (1.0, 1.0);
+        for (place, index) in self.batch().enumerate() {
+            batch *= self.block[index] as f64;
             calls *= if place < in_kernel { 1.0 } else { self.block[index] as f64 };
         }
-        let stages = [C, A, B].map(|operand| self.stage_bytes(operand));
-        let is_far = stages.iter().fold(0usize, |sum, &bytes| sum.saturating_add(bytes)) > NEAR_BYTES;
+        let packings = [C, A, B].map(|operand| self.packed_bytes(operand));
+        let is_far = packings.iter().fold(0usize, |sum, &bytes| sum.saturating_add(bytes)) > NEAR_BYTES;
         let traffic = |operand: usize| {
             let visits = match self.orders[operand].iter().all(|&index| self.is_whole(index)) {
                 true if operand != C => 1.0,
-                _ if operand == C && self.staged[C] => self.orders[C].iter().map(|&index| share(index)).product(),
+                _ if operand == C && self.packed[C] => self.orders[C].iter().map(|&index| share(index)).product(),
                 _ => blocks,
             };
-            let reads = if stages[operand] > NEAR_BYTES / 2 && is_far { 0.03 * stages[operand] as f64 } else { 0.0 };
-            visits * (self.fetching(operand) + self.copying(operand, stages[operand])) + blocks * reads
+            let reads =
+                if packings[operand] > NEAR_BYTES / 2 && is_far { 0.03 * packings[operand] as f64 } else { 0.0 };
+            visits * (self.fetching(operand) + self.copying(operand, packings[operand])) + blocks * reads
         };
-        blocks * (PER_BLOCK + calls * PER_CALL + repeats * self.computing()) + traffic(C) + traffic(A) + traffic(B)
+        blocks * (PER_BLOCK + calls * PER_CALL + batch * self.computing()) + traffic(C) + traffic(A) + traffic(B)
     }
 
-    /// For one of a block's repeats.
+    /// For one entry of a block's batch.
     fn computing(&self) -> f64 {
-        let [columns, rows, depth] = [COLUMNS, ROWS, DEPTH].map(|chain| self.extent(self.chain(chain)));
+        let [columns, rows, k] = [COLUMNS, ROWS, K].map(|dimension| self.extent(self.fused(dimension)));
         let (sizes, parts) = (self.sizes, self.sizes.parts as f64);
-        let (vectors, steps) = (columns.div_ceil(sizes.vector), depth as f64);
+        let (vectors, steps) = (columns.div_ceil(sizes.vector), k as f64);
         let ragged = if columns.is_multiple_of(sizes.vector) { 0.0 } else { 3.0 };
         // Short sums overlap, while long ones wait for each step.
-        let latency = if depth > 12 { 4.0 } else { 1.5 };
+        let latency = if k > 12 { 4.0 } else { 1.5 };
         match self.kernel {
             Kernel::Tiles => {
                 let sweeps = rows.div_ceil(sizes.tile_rows()) as f64;
@@ -58,7 +60,7 @@ impl Cut {
                 let crowded = waits.into_iter().filter(|&(applies, _)| applies);
                 let step =
                     (sums * parts / 2.0).max(tiles * latency) + tiles * crowded.map(|(_, wait)| wait).sum::<f64>();
-                let is_grouped = group_size(sizes, [rows, columns, depth]) > 1 && self.repeats().next().is_some();
+                let is_grouped = group_size(sizes, [rows, columns, k]) > 1 && self.batch().next().is_some();
                 let calls = if is_grouped { 0.0 } else { sweeps * 15.0 };
                 let strips = (columns as f64 * steps * sizes.item as f64 / STRIP_BYTES as f64).max(1.0);
                 steps * (step + strips * sweeps) + tiles * 8.0 + sums * parts + rows as f64 * ragged + calls
@@ -68,22 +70,22 @@ impl Cut {
                 let sums = rows as f64 * vectors as f64;
                 steps * (sums * parts / 2.0 / sizes.library_lead.unwrap_or(1.0) + packing) + 2.0 * sums + 2000.0
             }
-            Kernel::Lanes => {
+            Kernel::Axpy => {
                 let groups = (vectors / 4 + vectors % 4) as f64;
                 steps * (vectors as f64 * parts * 0.75).max(groups * latency) + vectors as f64 + 2.0 * ragged + 8.0
             }
-            Kernel::Dots => depth.div_ceil(sizes.vector) as f64 * parts + 6.0 + sizes.vector as f64,
+            Kernel::Dots => k.div_ceil(sizes.vector) as f64 * parts + 6.0 + sizes.vector as f64,
             Kernel::Scalar => columns as f64 * (steps * (0.75 * latency).max(parts * parts) + 2.0) + 12.0,
             Kernel::Cross => 6.0 * parts * parts,
         }
     }
 
-    /// Whether the kernel's steps along the depth jump through an operand that is used where it lies.
+    /// Whether the kernel's steps along K jump through an operand that is used where it lies.
     fn is_scattered(&self, operand: usize) -> bool {
-        let depth = self.chain(DEPTH);
-        let stride = depth.first().map_or(0, |&index| self.problem.loops[index].strides[operand].unsigned_abs());
-        let steps = self.extent(depth);
-        !self.staged[operand]
+        let k = self.fused(K);
+        let stride = k.first().map_or(0, |&index| self.problem.loops[index].strides[operand].unsigned_abs());
+        let steps = self.extent(k);
+        !self.packed[operand]
             && self.kernel != Kernel::Library
             && stride > 2 * LINE
             && steps > 8
@@ -93,19 +95,19 @@ impl Cut {
     /// Whether a tile's rows of A all fall into the same sets of the first-level cache.
     fn rows_collide(&self) -> bool {
         let is_pages_apart = |&index: &usize| self.problem.loops[index].strides[A] % 2048 == 0;
-        !self.staged[A] && self.chain(ROWS).first().is_some_and(is_pages_apart)
+        !self.packed[A] && self.fused(ROWS).first().is_some_and(is_pages_apart)
     }
 
     /// The bytes of an operand that a block goes through in one piece.
     fn run(&self, operand: usize) -> usize {
-        let chains = [COLUMNS, ROWS, DEPTH].map(|chain| self.chain(chain));
-        let is_chained = |index: &usize| chains.iter().any(|chain| chain.contains(index));
+        let dimensions = [COLUMNS, ROWS, K].map(|dimension| self.fused(dimension));
+        let is_fused = |index: &usize| dimensions.iter().any(|dimension| dimension.contains(index));
         let (order, mut run) = (&self.orders[operand], self.problem.sides[operand].size());
         for (place, index) in order.iter().enumerate() {
             let stride = self.problem.loops[*index].strides[operand].unsigned_abs();
             let comes_in_order =
-                || is_chained(index) || !order[place..].iter().any(|at| self.block[*at] > 1 && is_chained(at));
-            if stride > run + LINE || !(self.staged[operand] || run >= 2 * LINE || comes_in_order()) {
+                || is_fused(index) || !order[place..].iter().any(|at| self.block[*at] > 1 && is_fused(at));
+            if stride > run + LINE || !(self.packed[operand] || run >= 2 * LINE || comes_in_order()) {
                 break;
             }
             run = run.max(stride.saturating_mul(self.block[*index]));
@@ -127,18 +129,18 @@ impl Cut {
         };
         let bytes = self.extent(&self.orders[operand]) as f64 * size as f64;
         // The kernel goes on computing while it waits, and a copy does not.
-        let exposed = if self.staged[operand] { 1.0 } else { 0.7 };
+        let exposed = if self.packed[operand] { 1.0 } else { 0.7 };
         exposed * bytes * (per_byte + per_run / self.run(operand) as f64)
     }
 
-    /// For filling or emptying a stage of so many bytes.
+    /// For filling or emptying a packed block of so many bytes.
     fn copying(&self, operand: usize, bytes: usize) -> f64 {
-        if !self.staged[operand] {
+        if !self.packed[operand] {
             return 0.0;
         }
         let side = self.problem.sides[operand];
-        let chain = STAGE_ORDER.into_iter().find(|&chain| self.varies_along(operand, chain));
-        let lead = chain.and_then(|chain| self.chain(chain).first());
+        let dimension = PACKING_ORDER.into_iter().find(|&dimension| self.varies_along(operand, dimension));
+        let lead = dimension.and_then(|dimension| self.fused(dimension).first());
         let elements = bytes as f64 / self.sizes.item as f64;
         let moving = match lead {
             Some(&index) if self.problem.loops[index].strides[operand] == side.size() as isize => {

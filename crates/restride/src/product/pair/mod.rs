@@ -1,55 +1,54 @@
 //! The product of two operands. Every function of this module's parent comes down to it.
 //!
-//! A [`problem`] is loops with a stride in each operand. The [`search`] tries each of the [`routes`] that suit it, and picks
-//! the [`cut`] into blocks whose [`cost`] is lowest. A [`plan`] takes each block through a [`stage`] for the operands that need
+//! A [`problem`] is loops with a stride in each operand. The [`search`] tries each of the [`solvers`] that suit it, and picks
+//! the [`blocking`] whose [`cost`] is lowest. A [`plan`] takes each block through a [`packing`] for the operands that need
 //! one, and through a kernel.
 
+mod blocking;
 mod cost;
-mod cut;
+mod packing;
 mod plan;
 mod problem;
-mod routes;
 mod search;
-mod stage;
+mod solvers;
 #[cfg(test)]
 mod tests;
 
-use std::cell::Cell;
 use std::convert::Infallible;
 
-use plan::Plan;
-pub(super) use problem::{Form, Loops, Problem, Side};
+use plan::PairPlan;
+pub(super) use problem::{Form, Loops, OperandType, Problem};
 
-use super::kernel::{A, B, C, Trio, kernels, stepped};
-use crate::copy::convert::Recipe;
-use crate::copy::{Cold, clear_region, convert_region};
+use super::kernel::{A, B, C, Operands, kernels, stepped};
+use crate::cache::cached;
+use crate::convert::ConversionSteps;
+use crate::copy::{clear_region, convert_region};
 use crate::dtype::{ByteOrder, DType, Encoding, Kind};
 use crate::error::{Result, error};
-use crate::isa::AnyIsa;
-use crate::layout::Region;
+use crate::machine::OutOfCache;
 use crate::memory::Scratch;
 use crate::nest::Loop;
-use crate::recent::Recent;
+use crate::region::RawRegion;
+use crate::solver::Planner;
 use crate::threads::num_threads;
 
-/// With no more results than this, threads share a product by its depth.
+/// With no more results than this, threads share a product along K.
 const FEW_RESULTS: usize = 4096;
-/// A slice of the depth has at least so many products, and so many steps.
+/// A slice of K has at least so many products, and so many steps.
 const SLICE_PRODUCTS: usize = 1 << 16;
-const SLICE_DEPTH: usize = 2048;
+const SLICE_K: usize = 2048;
 const MOST_SLICES: usize = 64;
 /// A smaller product stays on one thread, and is spared the system call that counts the cores.
 const LEAST_SHARED_PRODUCTS: usize = 1 << 15;
 
-thread_local! {
-    static PLANS: Cell<Recent<(Problem, usize), Plan>> = Cell::default();
-    static PARTIAL_SUMS: Cell<Scratch> = Cell::default();
+pub(crate) fn solver_names() -> impl Iterator<Item = &'static str> {
+    solvers::SOLVERS.iter().map(|solver| solver.name)
 }
 
 /// # Safety
 /// The loops start at `at`. Their elements of A and B are readable. Those of C are writable, overlap neither each other nor
 /// the factors, and are readable if it adds. C is not empty, since its strides would then not tell which loops are summed over.
-pub(super) unsafe fn multiply(problem: &Problem, at: Trio) -> Result<()> {
+pub(super) unsafe fn multiply(problem: &Problem, at: Operands) -> Result<()> {
     let mut extents = problem.loops.iter().map(|each| each.extent);
     if extents.clone().any(|extent| extent == 0) {
         if !problem.adds {
@@ -79,34 +78,38 @@ pub(super) unsafe fn sum(mut problem: Problem, [c, a]: [*mut u8; 2]) -> Result<(
     let [to, from, _] = problem.sides;
     let sums_nothing = problem.loops.iter().all(|each| each.strides[C] != 0 || each.extent == 1);
     if sums_nothing && !problem.adds && from.via == to.via && !to.wraps() {
-        let recipe = Recipe::through(from.encoding, to.via, false, to.encoding);
+        let conversion = ConversionSteps::through(from.encoding, to.via, false, to.encoding);
         // SAFETY: the caller's promise.
-        return unsafe { convert_region(&problem.region(A, a), &problem.region(C, c), recipe, Cold::default()) };
+        return unsafe {
+            convert_region(&problem.region(A, a), &problem.region(C, c), conversion, OutOfCache::default())
+        };
     }
     // A complex one would turn an infinity's other part into NaN, so the parts are summed as real numbers.
     let part = |dtype: DType| if dtype == DType::Complex64 { DType::F32 } else { DType::F64 };
-    let real_part =
-        |side: Side| Side::new(Encoding { dtype: part(side.encoding.dtype), ..side.encoding }, part(side.via));
+    let real_part = |side: OperandType| {
+        OperandType::new(Encoding { dtype: part(side.encoding.dtype), ..side.encoding }, part(side.via))
+    };
     let [is_complex, gets_complex, gives_complex] =
         [to.via, from.encoding.dtype, to.encoding.dtype].map(|dtype| dtype.kind() == Kind::Complex);
     if is_complex && !gets_complex {
         problem.sides[A].via = part(to.via);
-        problem.sides[C] = if problem.adds { real_part(to) } else { Side { via: part(to.via), ..to } };
+        problem.sides[C] = if problem.adds { real_part(to) } else { OperandType { via: part(to.via), ..to } };
     } else if is_complex && !gives_complex && to.encoding.dtype != DType::Bool {
-        problem.sides[..2].copy_from_slice(&[Side { via: part(to.via), ..to }, real_part(from)]);
+        problem.sides[..2].copy_from_slice(&[OperandType { via: part(to.via), ..to }, real_part(from)]);
     } else if is_complex && gives_complex {
         let parts = [to, from].map(real_part);
         problem.loops.push(Loop { extent: 2, strides: [parts[C].size() as isize, parts[A].size() as isize, 0] });
         problem.sides[..2].copy_from_slice(&parts);
     }
-    problem.sides[B] = Side::working(problem.sides[C].via);
+    problem.sides[B] = OperandType::working(problem.sides[C].via);
     let (mut byte, mut one) = (1u8, [0u8; 16]);
-    let recipe = Recipe::through(Encoding::new(DType::U8, ByteOrder::NATIVE), DType::U8, false, problem.work());
+    let conversion =
+        ConversionSteps::through(Encoding::new(DType::U8, ByteOrder::NATIVE), DType::U8, false, problem.work());
     let (src, dst) =
-        (Region::dense(&raw mut byte, 1, &[]), Region::dense(one.as_mut_ptr(), problem.sides[B].size(), &[]));
+        (RawRegion::dense(&raw mut byte, 1, &[]), RawRegion::dense(one.as_mut_ptr(), problem.sides[B].size(), &[]));
     // SAFETY: no number is larger than `one`; and the caller's promise.
     unsafe {
-        convert_region(&src, &dst, recipe, Cold::default())?;
+        convert_region(&src, &dst, conversion, OutOfCache::default())?;
         multiply(&problem, [c, a, dst.origin])
     }
 }
@@ -114,7 +117,7 @@ pub(super) unsafe fn sum(mut problem: Problem, [c, a]: [*mut u8; 2]) -> Result<(
 /// The loop to cut a long sum along, and into how many slices. They depend on the problem alone.
 fn slices(problem: &Problem) -> Option<(usize, usize)> {
     let extents = problem.extents();
-    let wanted = (extents.results() * extents.depth / SLICE_PRODUCTS).min(extents.depth / SLICE_DEPTH).min(MOST_SLICES);
+    let wanted = (extents.results() * extents.k / SLICE_PRODUCTS).min(extents.k / SLICE_K).min(MOST_SLICES);
     if extents.results() > FEW_RESULTS || wanted < 4 {
         return None;
     }
@@ -125,8 +128,8 @@ fn slices(problem: &Problem) -> Option<(usize, usize)> {
 }
 
 /// Makes the slices of a loop one more batch, each with a result of its own, and then adds those up in order.
-unsafe fn in_slices(whole: Problem, at: Trio, index: usize, slices: usize) -> Result<()> {
-    let working = Side::working(whole.sides[C].via);
+unsafe fn in_slices(whole: Problem, at: Operands, index: usize, slices: usize) -> Result<()> {
+    let working = OperandType::working(whole.sides[C].via);
     let mut sliced = Problem { sides: [working, whole.sides[A], whole.sides[B]], adds: false, ..whole.clone() };
     let mut total =
         Problem { loops: Loops::new(), sides: [whole.sides[C], working, working], form: Form::Sum, ..whole };
@@ -143,7 +146,7 @@ unsafe fn in_slices(whole: Problem, at: Trio, index: usize, slices: usize) -> Re
     let step = strides.map(|stride| stride * (extent / slices) as isize);
     sliced.loops.push(Loop { extent: slices, strides: [bytes, step[A], step[B]] });
     sliced.form = Form::Sum;
-    Scratch::lend(&PARTIAL_SUMS, slices * bytes as usize, |scratch| {
+    Scratch::lend(slices * bytes as usize, |scratch| {
         let partial = scratch.start();
         let factors = [partial, at[A], at[B]];
         let (sliced, start) = sliced.reduced(factors);
@@ -157,14 +160,15 @@ unsafe fn in_slices(whole: Problem, at: Trio, index: usize, slices: usize) -> Re
 }
 
 /// The problem is reduced.
-unsafe fn run(problem: Problem, at: Trio) -> Result<()> {
+unsafe fn run(problem: Problem, at: Operands) -> Result<()> {
     let products: usize = problem.loops.iter().map(|each| each.extent).product();
     let threads = if products < LEAST_SHARED_PRODUCTS { 1 } else { num_threads() };
-    let Ok(plan) = Recent::get_or_make(&PLANS, &(problem, threads), |(problem, threads)| {
-        let kernels = kernels(AnyIsa::best(), problem.work().dtype);
-        let mut choice = search::best(problem, kernels.sizes());
+    let Ok(plan) = cached(&(problem, threads), |(problem, threads)| {
+        let planner = Planner::current();
+        let kernels = kernels(planner.machine.isa, problem.work().dtype);
+        let mut choice = search::best(problem, kernels.sizes(), &planner);
         let threads = choice.share_among(*threads);
-        Ok::<_, Infallible>(Plan::new(choice, kernels, threads))
+        Ok::<_, Infallible>(PairPlan::new(choice, kernels, threads))
     });
     // SAFETY: the caller's promise.
     unsafe { plan.run(at) }

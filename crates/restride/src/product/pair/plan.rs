@@ -1,65 +1,71 @@
-//! Runs a cut: stages each block, and hands it to the kernel.
+//! Runs a blocking: packs each block, and hands it to the kernel.
 
-use std::cell::Cell;
-
-use super::cut::{COLUMNS, Cut, DEPTH, ROWS};
+use super::blocking::{Blocking, COLUMNS, K, ROWS};
+use super::packing::Packing;
 use super::problem::Form;
 use super::search::Choice;
-use super::stage::Stage;
-use crate::copy::{Cold, copy_region};
+use crate::copy::copy_region;
 use crate::error::Result;
 use crate::isa::LINE;
-use crate::layout::{PerAxis, Region, Tiles};
+use crate::layout::{PerAxis, Tiles};
+use crate::machine::OutOfCache;
 use crate::memory::Scratch;
 use crate::nest::{Loop, Nest};
-use crate::product::kernel::{A, B, Block, C, Kernels, Trio, stepped};
+use crate::product::kernel::{A, B, C, KernelBlock, Kernels, Operands, stepped};
+use crate::region::RawRegion;
 use crate::threads::{Shares, interrupt, try_on_threads};
-
-thread_local!(static STAGES: Cell<Scratch> = Cell::default());
 
 const ONCE: Loop<3> = Loop { extent: 1, strides: [0; 3] };
 
 /// It holds offsets and no pointers.
-pub(super) struct Plan {
+pub(super) struct PairPlan {
     choice: Choice,
     kernels: Box<dyn Kernels>,
     threads: usize,
     /// Whether the kernel writes to a result that is too large for the cache.
     pub streams: bool,
+    /// For each operand.
+    out_of_cache: [OutOfCache; 3],
     /// The loops in the order of the blocks, the slowest first. Those that are summed over are the fastest.
     order: PerAxis<usize>,
     blocks: Tiles,
     /// How many blocks each part of the result is summed over.
-    depths: usize,
-    /// Where each operand's stage starts in the scratch, and where the last ends.
-    rooms: [usize; 4],
+    k_blocks: usize,
+    /// Where each operand's packed block starts in the scratch, and where the last ends.
+    buffer_starts: [usize; 4],
 }
 
-struct Operands(Trio);
+struct SharedOperands(Operands);
 
 // SAFETY: the threads of a product only read its factors, and each block of the result goes to one of them.
-unsafe impl Sync for Operands {}
+unsafe impl Sync for SharedOperands {}
 
-/// What a stage holds: the block that starts at an address, and its extents in that operand.
+/// What a buffer holds: the block that starts at an address, and its extents in that operand.
 type Held = Option<(*mut u8, PerAxis<usize>)>;
 
-impl Plan {
+impl PairPlan {
     pub fn new(choice: Choice, kernels: Box<dyn Kernels>, threads: usize) -> Self {
-        let (cut, loops) = (&choice.cut, &choice.cut.problem.loops);
+        let (blocking, loops) = (&choice.blocking, &choice.blocking.problem.loops);
         let summed = (0..loops.len()).filter(|&index| loops[index].strides[C] == 0);
-        let order: PerAxis<usize> = summed.chain(cut.kept.iter().copied()).rev().collect();
-        let (shape, block) = order.iter().map(|&index| (loops[index].extent, cut.block[index])).unzip();
-        let mut rooms = [0; 4];
+        let order: PerAxis<usize> = summed.chain(blocking.kept.iter().copied()).rev().collect();
+        let (shape, block) = order.iter().map(|&index| (loops[index].extent, blocking.block[index])).unzip();
+        let mut buffer_starts = [0; 4];
         for operand in [C, A, B] {
-            rooms[operand + 1] = rooms[operand] + cut.stage_bytes(operand).next_multiple_of(LINE);
+            buffer_starts[operand + 1] = buffer_starts[operand] + blocking.packed_bytes(operand).next_multiple_of(LINE);
         }
-        let streams = !cut.staged[C] && Cold::for_job(cut.problem.elements(C).saturating_mul(cut.sizes.item)).dst;
+        let streams = !blocking.packed[C]
+            && OutOfCache::for_job(blocking.problem.elements(C).saturating_mul(blocking.sizes.item)).dst;
         Self {
             streams,
+            out_of_cache: [C, A, B].map(|operand| {
+                OutOfCache::for_job(
+                    blocking.problem.elements(operand).saturating_mul(blocking.problem.sides[operand].size()),
+                )
+            }),
             order,
             blocks: Tiles::of(shape, block),
-            depths: cut.count(true),
-            rooms,
+            k_blocks: blocking.count(true),
+            buffer_starts,
             choice,
             kernels,
             threads,
@@ -69,16 +75,16 @@ impl Plan {
     /// # Safety
     /// `at` is where the product's loops start. Their elements of A and B are readable. Those of C are writable, overlap
     /// neither each other nor the factors, and are readable if it adds.
-    pub unsafe fn run(&self, mut at: Trio) -> Result<()> {
+    pub unsafe fn run(&self, mut at: Operands) -> Result<()> {
         if self.choice.is_swapped {
             at.swap(A, B);
         }
-        let (operands, shares) = (&Operands(at), Shares::new(self.blocks.count() / self.depths, self.threads));
+        let (operands, shares) = (&SharedOperands(at), Shares::new(self.blocks.count() / self.k_blocks, self.threads));
         try_on_threads(self.threads, &|| {
-            Scratch::lend(&STAGES, self.rooms[3], |scratch| {
+            Scratch::lend(self.buffer_starts[3], |scratch| {
                 let mut held = [None, None, None];
                 let mut numbers =
-                    shares.take_all().flat_map(|share| share.start * self.depths..share.end * self.depths);
+                    shares.take_all().flat_map(|share| share.start * self.k_blocks..share.end * self.k_blocks);
                 numbers.try_for_each(|number| {
                     interrupt::check()?;
                     // SAFETY: the caller's promise. This thread alone has these parts of the result, and its scratch.
@@ -86,76 +92,84 @@ impl Plan {
                 })
             })
         })?;
-        if self.choice.cut.problem.form == Form::Symmetric {
+        if self.choice.blocking.problem.form == Form::Symmetric {
             // SAFETY: the caller's promise.
-            unsafe { mirror(&self.choice.cut, at[C]) };
+            unsafe { mirror(&self.choice.blocking, at[C]) };
         }
         Ok(())
     }
 
-    unsafe fn run_block(&self, mut at: Trio, number: usize, scratch: *mut u8, held: &mut [Held; 3]) -> Result<()> {
-        let (cut, problem) = (&self.choice.cut, &self.choice.cut.problem);
-        let (mut loops, mut starts) = (problem.loops.clone(), cut.block.clone());
+    unsafe fn run_block(&self, mut at: Operands, number: usize, scratch: *mut u8, held: &mut [Held; 3]) -> Result<()> {
+        let (blocking, problem) = (&self.choice.blocking, &self.choice.blocking.problem);
+        let (mut loops, mut starts) = (problem.loops.clone(), blocking.block.clone());
         for (&index, range) in self.order.iter().zip(self.blocks.get(number)) {
             (starts[index], loops[index].extent) = (range.start, range.len());
             at = stepped(at, loops[index].strides, range.start);
         }
         let extents: PerAxis<usize> = loops.iter().map(|each| each.extent).collect();
         let below_diagonal = (problem.form == Form::Symmetric)
-            .then(|| starts[cut.chain(ROWS)[0]] as isize - starts[cut.chain(COLUMNS)[0]] as isize);
-        if below_diagonal.is_some_and(|below| below + extents[cut.chain(ROWS)[0]] as isize <= 0) {
+            .then(|| starts[blocking.fused(ROWS)[0]] as isize - starts[blocking.fused(COLUMNS)[0]] as isize);
+        if below_diagonal.is_some_and(|below| below + extents[blocking.fused(ROWS)[0]] as isize <= 0) {
             return Ok(());
         }
-        let (is_first, is_last) = (number.is_multiple_of(self.depths), (number + 1).is_multiple_of(self.depths));
+        let (is_first, is_last) = (number.is_multiple_of(self.k_blocks), (number + 1).is_multiple_of(self.k_blocks));
         let (origins, mut panel, mut result) = (at, None, None);
-        for operand in [C, A, B].into_iter().filter(|&operand| cut.staged[operand]) {
-            let stage = Stage::new(cut, operand, &extents);
-            at[operand] = scratch.wrapping_add(self.rooms[operand]);
-            loops.iter_mut().zip(&stage.strides).for_each(|(each, &stride)| each.strides[operand] = stride);
+        for operand in [C, A, B].into_iter().filter(|&operand| blocking.packed[operand]) {
+            let packing = Packing::new(blocking, operand, &extents);
+            at[operand] = scratch.wrapping_add(self.buffer_starts[operand]);
+            loops.iter_mut().zip(&packing.strides).for_each(|(each, &stride)| each.strides[operand] = stride);
             let is_needed = match operand {
                 C => is_first && problem.adds,
                 _ => {
                     let has = |(&extent, &stride): (&usize, &isize)| if stride == 0 { 0 } else { extent };
-                    let wanted = Some((origins[operand], extents.iter().zip(&stage.strides).map(has).collect()));
+                    let wanted = Some((origins[operand], extents.iter().zip(&packing.strides).map(has).collect()));
                     std::mem::replace(&mut held[operand], wanted) != held[operand]
                 }
             };
             if is_needed {
-                // SAFETY: the block is in the operand, and the room is this thread's.
-                unsafe { stage.copy(cut, operand, &extents, [origins[operand], at[operand]], false) }?;
+                // SAFETY: the block is in the operand, and the buffer is this thread's.
+                unsafe {
+                    packing.copy(
+                        blocking,
+                        operand,
+                        &extents,
+                        [origins[operand], at[operand]],
+                        (false, self.out_of_cache[operand]),
+                    )
+                }?;
             }
-            panel = stage.panel;
-            result = result.or((operand == C).then_some(stage));
+            panel = packing.panel;
+            result = result.or((operand == C).then_some(packing));
         }
 
-        let chained = |chain: usize| {
-            let chain = cut.chain(chain);
-            let extent = chain.iter().map(|&index| extents[index]).product();
-            chain.first().map_or(ONCE, |&lead| Loop { extent, ..loops[lead] })
+        let fused_loop = |dimension: usize| {
+            let dimension = blocking.fused(dimension);
+            let extent = dimension.iter().map(|&index| extents[index]).product();
+            dimension.first().map_or(ONCE, |&lead| Loop { extent, ..loops[lead] })
         };
-        let mut repeats = cut.repeats().map(|index| loops[index]);
-        let mut block = Block {
+        let mut batch = blocking.batch().map(|index| loops[index]);
+        let mut block = KernelBlock {
             at,
-            columns: chained(COLUMNS),
-            rows: if cut.kernel.has_rows() { chained(ROWS) } else { repeats.next().unwrap_or(ONCE) },
-            repeats: repeats.next().unwrap_or(ONCE),
-            depth: chained(DEPTH),
+            columns: fused_loop(COLUMNS),
+            rows: if blocking.kernel.has_rows() { fused_loop(ROWS) } else { batch.next().unwrap_or(ONCE) },
+            batch: batch.next().unwrap_or(ONCE),
+            k: fused_loop(K),
             panel,
             below_diagonal,
             adds: problem.adds || !is_first,
             streams: self.streams,
             keeps_sign: problem.form == Form::Plain,
-            conjugates: problem.sides[A].conjugate && !cut.staged[A],
+            conjugates: problem.sides[A].conjugate && !blocking.packed[A],
         };
-        for offsets in Nest::ordered(repeats).offsets() {
+        for offsets in Nest::ordered(batch).offsets() {
             block.at = stepped(at, offsets, 1);
-            // SAFETY: the cut gave the kernel its strides, and the block lies in the operands or in their stages.
-            unsafe { self.kernels.run(cut.kernel, &block) };
+            // SAFETY: the blocking gave the kernel its strides, and the block lies in the operands or in their packed blocks.
+            unsafe { self.kernels.run(blocking.kernel, &block) };
         }
         // SAFETY: as for the way in.
-        result
-            .filter(|_| is_last)
-            .map_or(Ok(()), |stage| unsafe { stage.copy(cut, C, &extents, [origins[C], at[C]], true) })
+        result.filter(|_| is_last).map_or(Ok(()), |packing| unsafe {
+            packing.copy(blocking, C, &extents, [origins[C], at[C]], (true, self.out_of_cache[C]))
+        })
     }
 }
 
@@ -163,22 +177,22 @@ impl Plan {
 ///
 /// # Safety
 /// The result starts at `origin`, and is readable and writable.
-unsafe fn mirror(cut: &Cut, origin: *mut u8) {
-    let (rows, columns) = (cut.chain(ROWS)[0], cut.chain(COLUMNS)[0]);
-    let batch = cut.kept.iter().copied().filter(|&index| index != rows && index != columns);
-    let axes = [rows, columns].into_iter().chain(batch).map(|index| cut.problem.loops[index]);
-    let (shape, strides) = axes.map(|each| (each.extent, each.strides[C])).unzip();
-    let result = Region { origin, item_size: cut.problem.sides[C].size(), shape, strides };
+unsafe fn mirror(blocking: &Blocking, origin: *mut u8) {
+    let (rows, columns) = (blocking.fused(ROWS)[0], blocking.fused(COLUMNS)[0]);
+    let batch = blocking.kept.iter().copied().filter(|&index| index != rows && index != columns);
+    let axes = [rows, columns].into_iter().chain(batch).map(|index| blocking.problem.loops[index]);
+    let result =
+        RawRegion::strided(origin, blocking.problem.sides[C].size(), axes.map(|each| (each.extent, each.strides[C])));
     let mut turned = result.clone();
     turned.strides.swap(0, 1);
-    let (side, mut half) = (result.shape[0], cut.sizes.tile_columns());
+    let (side, mut half) = (result.shape[0], blocking.sizes.tile_columns());
     while half < side {
         for middle in (half..side).step_by(2 * half) {
-            let part = |region: &Region| {
+            let part = |region: &RawRegion| {
                 region.clone().narrowed(0, middle - half..middle).narrowed(1, middle..side.min(middle + half))
             };
             // SAFETY: the caller's promise; one part is below the diagonal and the other above.
-            unsafe { copy_region(&part(&turned), &part(&result), Cold::default()) };
+            unsafe { copy_region(&part(&turned), &part(&result), OutOfCache::default()) };
         }
         half *= 2;
     }

@@ -2,11 +2,11 @@
 
 use smallvec::SmallVec;
 
-use crate::copy::convert::Recipe;
+use crate::convert::ConversionSteps;
 use crate::dtype::{ByteOrder, DType, Encoding};
-use crate::layout::Region;
 use crate::nest::{Loop, Nest};
-use crate::product::kernel::{A, B, C, Trio, stepped, work_type};
+use crate::product::kernel::{A, B, C, Operands, stepped, work_type};
+use crate::region::RawRegion;
 
 pub(in crate::product) type Loops = SmallVec<[Loop<3>; 8]>;
 
@@ -14,8 +14,8 @@ pub(in crate::product) type Loops = SmallVec<[Loop<3>; 8]>;
 const LEAST_MIRRORED: usize = 48;
 
 /// How an operand's elements relate to those that the kernels take.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::product) struct Side {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(in crate::product) struct OperandType {
     pub encoding: Encoding,
     /// They are cast to this type on their way in or out.
     pub via: DType,
@@ -24,7 +24,7 @@ pub(in crate::product) struct Side {
     pub is_aligned: bool,
 }
 
-impl Side {
+impl OperandType {
     pub fn new(encoding: Encoding, via: DType) -> Self {
         Self { encoding, via, conjugate: false, is_aligned: false }
     }
@@ -38,12 +38,12 @@ impl Side {
         self.encoding.dtype.size()
     }
 
-    pub fn to(self, work: Encoding) -> Recipe {
-        Recipe::through(self.encoding, self.via, self.conjugate, work)
+    pub fn to(self, work: Encoding) -> ConversionSteps {
+        ConversionSteps::through(self.encoding, self.via, self.conjugate, work)
     }
 
-    pub fn from(self, work: Encoding) -> Recipe {
-        Recipe::through(work, if self.wraps() { DType::I32 } else { self.via }, false, self.encoding)
+    pub fn from(self, work: Encoding) -> ConversionSteps {
+        ConversionSteps::through(work, if self.wraps() { DType::I32 } else { self.via }, false, self.encoding)
     }
 
     /// NumPy's tests expect a sum of floats to wrap in a narrow integer, where a copy would saturate.
@@ -58,7 +58,7 @@ impl Side {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(in crate::product) enum Form {
     Sum,
     /// Single products, whose zeros keep their signs.
@@ -70,10 +70,10 @@ pub(in crate::product) enum Form {
 }
 
 /// Everything that a plan depends on. A loop without a stride in C is summed over.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(in crate::product) struct Problem {
     pub loops: Loops,
-    pub sides: [Side; 3],
+    pub sides: [OperandType; 3],
     pub form: Form,
     /// Whether C's old value is added.
     pub adds: bool,
@@ -85,7 +85,7 @@ pub(super) struct Extents {
     pub batch: usize,
     pub rows: usize,
     pub columns: usize,
-    pub depth: usize,
+    pub k: usize,
 }
 
 impl Extents {
@@ -101,11 +101,11 @@ impl Extents {
 impl Problem {
     /// The elements that the kernels take.
     pub fn work(&self) -> Encoding {
-        Side::working(self.sides[C].via).encoding
+        OperandType::working(self.sides[C].via).encoding
     }
 
     /// The same with the fewest loops, those that are summed over last, and where it starts. No extent is zero.
-    pub(super) fn reduced(&self, at: Trio) -> (Self, Trio) {
+    pub(super) fn reduced(&self, at: Operands) -> (Self, Operands) {
         let (loops, components) = self.loops.split_at(self.loops.len() - if self.form == Form::Cross { 3 } else { 0 });
         let kept = Nest::reduced(loops.iter().copied().filter(|each| each.strides[C] != 0));
         let summed = loops.iter().filter(|each| each.strides[C] == 0);
@@ -141,7 +141,7 @@ impl Problem {
             && (one.extent, one.strides[A], one.strides[B]) == (other.extent, other.strides[B], other.strides[A])
             && one.extent >= LEAST_MIRRORED
             && self.loops.iter().all(|each| each.strides[A..] != [0, 0])
-            && self.extents().depth >= 8
+            && self.extents().k >= 8
     }
 
     /// How many of an operand's elements take part.
@@ -150,21 +150,16 @@ impl Problem {
     }
 
     /// An operand along the loops that are not summed over.
-    pub(super) fn region(&self, operand: usize, origin: *mut u8) -> Region {
-        let (shape, strides) = self
-            .loops
-            .iter()
-            .filter(|each| each.strides[C] != 0)
-            .map(|each| (each.extent, each.strides[operand]))
-            .unzip();
-        Region { origin, item_size: self.sides[operand].size(), shape, strides }
+    pub(super) fn region(&self, operand: usize, origin: *mut u8) -> RawRegion {
+        let kept = self.loops.iter().filter(|each| each.strides[C] != 0);
+        RawRegion::strided(origin, self.sides[operand].size(), kept.map(|each| (each.extent, each.strides[operand])))
     }
 
     pub(super) fn extents(&self) -> Extents {
-        let mut extents = Extents { batch: 1, rows: 1, columns: 1, depth: 1 };
+        let mut extents = Extents { batch: 1, rows: 1, columns: 1, k: 1 };
         for each in &self.loops {
             *match each.strides {
-                [0, _, _] => &mut extents.depth,
+                [0, _, _] => &mut extents.k,
                 [_, 0, _] => &mut extents.columns,
                 [_, _, 0] => &mut extents.rows,
                 _ => &mut extents.batch,

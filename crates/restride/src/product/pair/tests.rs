@@ -1,11 +1,13 @@
-//! Takes every route, with every choice of stages, against a naive loop.
+//! Takes every solver, with every choice of operands to pack, against a naive loop.
 
 use fastrand::Rng;
+
+use crate::isa::AnyIsa;
 use half::{bf16, f16};
 
 use super::cost::NEAR_BYTES;
-use super::routes::ROUTES;
 use super::search::{Choice, choices};
+use super::solvers::SOLVERS;
 use super::*;
 use crate::copy::random_cases::{Operand, case_count, random_bytes, until_covered};
 use crate::dtype::DType::*;
@@ -54,7 +56,7 @@ impl Case {
         // Each loop is in the operands that a mask has bits for: 1 for C, 2 for A, 4 for B.
         let (small, medium, large) = (&[2, 2, 3, 4, 5, 7][..], &[2, 3, 8, 9, 16, 17, 33][..], &[49, 65, 97, 113][..]);
         let (kind, mut form) = (rng.u8(..14), Form::Sum);
-        let recipe: Vec<(u8, &[usize])> = match kind {
+        let conversion: Vec<(u8, &[usize])> = match kind {
             0 => vec![(3, large), (6, &[48, 51]), (5, large)],
             1 => vec![(3, medium), (6, &[300, 530]), (5, medium)],
             2 | 8 | 9 => vec![(7, &[2, 5, 70, 301]), (3, small), (6, small), (5, &[2, 3, 4, 5, 9, 17])],
@@ -66,7 +68,7 @@ impl Case {
             _ => (0..rng.usize(..7)).map(|_| ([3, 5, 6, 6, 7, 2, 1][rng.usize(..7)], small)).collect(),
         };
         let mut axes: Vec<(u8, usize)> =
-            recipe.iter().map(|&(mask, from)| (mask, from[rng.usize(..from.len())])).collect();
+            conversion.iter().map(|&(mask, from)| (mask, from[rng.usize(..from.len())])).collect();
         let dtype = TYPES[rng.usize(if kind == 0 { 9 } else { usize::from(kind == 6) }..TYPES.len())];
         if kind == 5 && !matches!(dtype.kind(), Kind::Real | Kind::Complex) {
             form = Form::Plain;
@@ -78,7 +80,7 @@ impl Case {
         let mut sides = [C, A, B].map(|operand| {
             let stored = if operand != C && dtype != Bool && rng.u8(..8) == 0 { I8 } else { dtype };
             let order = if rng.u8(..10) == 0 { ByteOrder::Big } else { ByteOrder::NATIVE };
-            Side::new(Encoding::new(stored, order), dtype)
+            OperandType::new(Encoding::new(stored, order), dtype)
         });
         sides[A].conjugate = dtype.kind() == Kind::Complex && kind != 7 && rng.u8(..4) == 0;
         let mut operands = [C, A, B].map(|operand| {
@@ -100,9 +102,9 @@ impl Case {
         let shares = kind == 7;
         if shares {
             axes.push((5, axes[1].1));
-            let [batch, rows, depth] = operands[A].strides[..] else { unreachable!() };
+            let [batch, rows, k] = operands[A].strides[..] else { unreachable!() };
             sides[B] = sides[A];
-            operands[B] = Operand { strides: vec![batch, 0, depth, rows], ..operands[A] };
+            operands[B] = Operand { strides: vec![batch, 0, k, rows], ..operands[A] };
             operands[A].strides.push(0);
             operands[C] = Operand::random(rng, &[axes[0].1, axes[1].1, 1, axes[1].1], dtype.size(), false);
             operands[C].strides[2] = 0;
@@ -189,7 +191,7 @@ impl Case {
     }
 
     /// C's buffer after `run`.
-    fn result(&self, buffers: &[Vec<u8>; 3], run: impl FnOnce(Trio) -> Result<()>) -> Vec<u8> {
+    fn result(&self, buffers: &[Vec<u8>; 3], run: impl FnOnce(Operands) -> Result<()>) -> Vec<u8> {
         let mut result = buffers[C].clone();
         let starts = [
             result.as_mut_ptr(),
@@ -216,16 +218,22 @@ impl Case {
         both[0] == both[1]
     }
 
-    /// Runs the choice with the given number, in blocks whose stages fit into `room`. Gives the name of its route.
-    fn take(&self, at: Trio, isa: AnyIsa, [number, room, threads]: [usize; 3], name: &mut &'static str) -> Result<()> {
+    /// Runs the choice with the given number, in blocks whose buffers fit into `workspace`. Gives the name of its solver.
+    fn take(
+        &self,
+        at: Operands,
+        isa: AnyIsa,
+        [number, workspace, threads]: [usize; 3],
+        name: &mut &'static str,
+    ) -> Result<()> {
         let ((problem, at), kernels) = (self.problem.reduced(at), kernels(isa, self.problem.work().dtype));
         let mut all: Vec<Choice> = choices(&problem, kernels.sizes()).collect();
         let mut choice = all.swap_remove(number % all.len());
-        choice.grow(room);
+        choice.grow(workspace);
         let mut choice = Choice { cycles: f64::MAX, ..choice.evened() };
-        *name = choice.route.name;
+        *name = choice.solver.name;
         let threads = choice.share_among(threads).min(2);
-        let mut plan = Plan::new(choice, kernels, threads);
+        let mut plan = PairPlan::new(choice, kernels, threads);
         plan.streams = number.is_multiple_of(2);
         // SAFETY: the buffers hold the operands.
         unsafe { plan.run(at) }
@@ -233,14 +241,14 @@ impl Case {
 }
 
 #[test]
-fn every_route_agrees_with_a_naive_loop() {
+fn every_solver_agrees_with_a_naive_loop() {
     let mut rng = Rng::with_seed(61);
-    until_covered(300, ROUTES.len(), |taken| {
+    until_covered(300, SOLVERS.len(), |taken| {
         let case = Case::random(&mut rng);
         let (buffers, expected) = case.buffers(&mut rng);
         // SAFETY: the buffers hold the operands.
         let found = case.result(&buffers, |at| unsafe { multiply(&case.problem, at) });
-        assert!(case.agree(&found, &expected), "the best route is wrong for {case:?}");
+        assert!(case.agree(&found, &expected), "the best solver is wrong for {case:?}");
         for isa in AnyIsa::available() {
             for first in [0, 1, 2, rng.usize(..), rng.usize(..), rng.usize(..)] {
                 let (way, mut name) = ([first, [4096, NEAR_BYTES][rng.usize(..2)], rng.usize(1..4)], "");
@@ -280,7 +288,7 @@ fn a_long_sum_in_slices_agrees_with_a_naive_loop() {
             |(axis, extent): (usize, usize)| Loop { extent, strides: operands.each_ref().map(|of| of.strides[axis]) };
         let loops = [5, 9001, 7].into_iter().enumerate().map(along).collect();
         let case = Case {
-            problem: Problem { loops, sides: [Side::working(dtype); 3], form: Form::Sum, adds },
+            problem: Problem { loops, sides: [OperandType::working(dtype); 3], form: Form::Sum, adds },
             operands,
             shares: false,
         };
@@ -298,18 +306,18 @@ fn large_matrices_are_shared_evenly() {
     {
         let (item, row) = (dtype.size() as isize, (side * dtype.size()) as isize);
         let loops = [[item, 0, item], [row, row, 0], [0, item, row]].map(|strides| Loop { extent: side, strides });
-        let sides = [Side { is_aligned: true, ..Side::working(dtype) }; 3];
+        let sides = [OperandType { is_aligned: true, ..OperandType::working(dtype) }; 3];
         let problem = Problem { loops: loops[..].into(), sides, form: Form::Sum, adds: false };
         for (threads, lead) in [(2, 0.9), (3, 0.9), (8, 0.9), (2, 1.6), (3, 1.6), (8, 1.6)] {
             let sizes = Sizes { library_lead: Some(lead), ..kernels(AnyIsa::best(), dtype).sizes() };
-            let mut choice = search::best(&problem, sizes);
+            let mut choice = search::best(&problem, sizes, &Planner::current());
             let used = choice.share_among(threads);
-            let (cut, turns) = (&choice.cut, choice.cut.count(false).div_ceil(used));
-            let busiest = turns * cut.block[0] * cut.block[1];
+            let (blocking, turns) = (&choice.blocking, choice.blocking.count(false).div_ceil(used));
+            let busiest = turns * blocking.block[0] * blocking.block[1];
             assert!(
                 2 * used > threads && busiest * used <= side * side * 3 / 2,
                 "{dtype}, {side}, {threads} threads: {:?}",
-                cut.block
+                blocking.block
             );
         }
     }

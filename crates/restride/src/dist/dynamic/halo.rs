@@ -1,0 +1,146 @@
+//! Fills halos and folds them, an axis at a time.
+//!
+//! The slabs of each axis include the halos of the axes before it, so corners travel with the faces: a rank talks to two
+//! neighbours for each axis, not to all that touch it.
+
+use std::ops::Range;
+
+use super::DynArray;
+use crate::comm::{Call, Exchange, Intent};
+use crate::dist::Distribution;
+use crate::dist::grid::AxisSplit;
+use crate::dist::ring::Ring;
+use crate::error::Result;
+use crate::isa::AnyIsa;
+use crate::reduce::{Op, Reduction};
+use crate::region::{RegionMut, SpaceBuffer};
+
+/// What one axis adds to a rank's halo. All ranges are along that axis.
+#[derive(Default)]
+struct Faces {
+    /// The ranges of the block that are in the halos of ranks, from the block's start.
+    boundary: Vec<(usize, Range<usize>)>,
+    /// The parts of the halo in order: the rank that holds each, unless it is beyond an edge, and its length.
+    halo: Vec<(Option<usize>, usize)>,
+}
+
+/// The slab of one axis, cut into the block and the halo on either side. Its axes are in memory order.
+struct Slab<'a> {
+    /// The place of the axis among those.
+    axis: usize,
+    block: RegionMut<'a>,
+    sides: [RegionMut<'a>; 2],
+}
+
+impl<'a> Slab<'a> {
+    fn new(padded: RegionMut<'a>, distribution: &Distribution, axis: usize) -> Self {
+        let (halo, own) = (distribution.halo(), distribution.local_box());
+        let components = padded.shape.len() - own.len();
+        let inside = |slab: RegionMut<'a>, later: usize| {
+            slab.narrowed(components + later, halo[later]..halo[later] + own[later].len())
+        };
+        let order = distribution.order_after(components);
+        let mut rest = (axis + 1..own.len()).fold(padded, inside).permuted(&order);
+        let place = order.iter().take_while(|&&other| other != components + axis).count();
+        let low = rest.split_off_front(place, halo[axis]);
+        Self { axis: place, block: rest.split_off_front(place, own[axis].len()), sides: [low, rest] }
+    }
+}
+
+/// Takes the next `len` indices of the halo off its sides.
+fn next_part<'a>(sides: &mut [RegionMut<'a>; 2], axis: usize, len: usize) -> RegionMut<'a> {
+    sides[usize::from(sides[0].shape[axis] == 0)].split_off_front(axis, len)
+}
+
+impl DynArray<'_> {
+    /// Collective. Copies each element into the halos that hold it. Beyond an edge that is not periodic they get zeros.
+    pub fn fill_halo(&mut self) -> Result<()> {
+        let distribution = self.distribution.clone();
+        let (mut call, mut padded) = self.begin_on_halo(&distribution, "fill_halo")?;
+        for axis in axes_with_halos(&distribution) {
+            let Faces { boundary, halo } = Faces::new(&distribution, axis);
+            let Slab { axis, block, mut sides } = Slab::new(padded.reborrow(), &distribution, axis);
+            let (block, mut exchange) = (block.into_region(), Exchange::default());
+            boundary.into_iter().for_each(|(peer, range)| exchange.send(peer, block.clone().narrowed(axis, range)));
+            for (peer, len) in halo {
+                let mut part = next_part(&mut sides, axis, len);
+                match peer {
+                    Some(peer) => exchange.receive(peer, part),
+                    None => call.context.clear(&mut part),
+                }
+            }
+            call.exchange(exchange)?;
+        }
+        Ok(())
+    }
+
+    /// Collective. Adds each element of a halo to the one that it stands for, and then clears the halos.
+    pub fn fold_halo(&mut self) -> Result<()> {
+        const NAME: &str = "fold_halo";
+        let (distribution, encoding) =
+            (self.distribution.clone(), self.padded.check_on_host(NAME).and(self.element_type().numeric()));
+        let sum = encoding.and_then(|encoding| Reduction::new(AnyIsa::best(), Op::Sum, encoding, encoding));
+        let sum = sum.map_err(|refusal| self.comm().refuse_with(NAME, refusal))?;
+        let (mut call, mut padded) = self.begin_on_halo(&distribution, NAME)?;
+        for axis in axes_with_halos(&distribution).rev() {
+            let Faces { boundary, halo } = Faces::new(&distribution, axis);
+            let Slab { axis, block, mut sides } = Slab::new(padded.reborrow(), &distribution, axis);
+            let (mut unsent, mut exchange) = (sides.each_mut().map(RegionMut::reborrow), Exchange::default());
+            for (peer, len) in halo {
+                let part = next_part(&mut unsent, axis, len).into_region();
+                peer.into_iter().for_each(|peer| exchange.send(peer, part.clone()));
+            }
+            exchange.accumulate(&sum, block, axis, &boundary);
+            call.exchange(exchange)?;
+            drop(unsent);
+            sides.iter_mut().for_each(|side| call.context.clear(side));
+        }
+        Ok(())
+    }
+
+    /// `distribution` is the array's own.
+    fn begin_on_halo<'d>(
+        &mut self,
+        distribution: &'d Distribution,
+        name: &'d str,
+    ) -> Result<(Call<'d>, RegionMut<'_>)> {
+        let arguments = format!("{}, {}", self.describe(), distribution.describe_halo());
+        let padded = self.padded.region_mut().map_err(|refusal| distribution.comm().refuse_with(name, refusal))?;
+        let intent = Intent { dst: Some(&padded), space: padded.space.clone(), ..arguments.into() };
+        let call = distribution.comm().begin_with(name, Ok(intent), &mut SpaceBuffer::default())?.0;
+        Ok((call, padded))
+    }
+}
+
+fn axes_with_halos(distribution: &Distribution) -> impl DoubleEndedIterator<Item = usize> {
+    (0..distribution.shape().len()).filter(|&axis| distribution.halo()[axis] > 0)
+}
+
+impl Faces {
+    fn new(d: &Distribution, axis: usize) -> Self {
+        // Being empty along another axis is shared by the whole ring.
+        let Some(grid) = d.grid().filter(|_| !d.local_box().iter().any(Range::is_empty)) else {
+            return Self::default();
+        };
+        let (cut, width) = (AxisSplit { extent: d.shape()[axis], parts: grid[axis] }, d.halo()[axis]);
+        let ring = Ring { cut, width, is_periodic: d.periodic()[axis] };
+        let (rank, step) = (d.comm().rank(), grid[axis + 1..].iter().product::<usize>());
+        let place = rank / step % cut.parts;
+        let rank_at = |other: usize| rank - place * step + other * step;
+
+        let own = ring.parts(place);
+        let halo =
+            own.iter().map(|part| (part.origin.as_ref().map(|origin| rank_at(origin.0)), part.halo.len())).collect();
+        // Being neighbours is symmetric, so the ranks to receive from are also those to send to.
+        let mut neighbours: Vec<usize> = own.into_iter().filter_map(|part| Some(part.origin?.0)).collect();
+        neighbours.sort_unstable();
+        neighbours.dedup();
+        let mut boundary = Vec::new();
+        for other in neighbours {
+            let origins =
+                ring.parts(other).into_iter().filter_map(|part| part.origin.filter(|origin| origin.0 == place));
+            boundary.extend(origins.map(|(_, range)| (rank_at(other), range.start - width..range.end - width)));
+        }
+        Self { boundary, halo }
+    }
+}

@@ -63,6 +63,8 @@ def after_run(entry: Entry, out: object) -> None:
 
 def trim() -> None:
     """Frees scratch first, since that is quicker to get back than tables are."""
+    if sum(entry.plan.nbytes for entry in entries.copy().values()) <= MOST_BYTES:
+        return
     counted = oldest_first()
     pinned = [entry for entry in counted if entry.out and entry.out() is not None][-MOST_PINNED:]
     counted = [entry for entry in counted if entry not in pinned]

@@ -21,7 +21,9 @@ DOUBLE = np.dtype("f8"), np.dtype("c16")
 
 
 def check_norm(norm: str | None) -> str:
-    name = "backward" if norm is None else str(norm).strip().lower()
+    if norm is None:
+        return "backward"
+    name = str(norm).strip().lower()
     if name not in ("backward", "ortho", "forward"):
         raise ValueError(f"norm must be 'backward', 'ortho' or 'forward', not {norm!r}")
     return name
@@ -29,15 +31,16 @@ def check_norm(norm: str | None) -> str:
 
 def precision(dtype: np.dtype[Any]) -> tuple[np.dtype[Any], np.dtype[Any]]:
     """The real and the complex type in which elements are transformed."""
-    if dtype.char in "efF" or dtype.name == "bfloat16":
-        return SINGLE
     if dtype.char in "dD" or dtype.kind in "biu":
         return DOUBLE
+    # NumPy works a name out in Python, which takes longer than a short transform.
+    if dtype.char in "efF" or dtype.name == "bfloat16":
+        return SINGLE
     raise TypeError(f"elements of dtype {dtype} cannot be transformed, only numbers of at most double precision")
 
 
 def listed(given: Any) -> list[Any]:
-    return list(given) if np.iterable(given) else [given]
+    return list(given) if isinstance(given, (list, tuple)) or np.iterable(given) else [given]
 
 
 def signal_shape(shape: Shape, s: Lengths, axes: Axes, is_halved: bool) -> tuple[Shape, Shape]:
@@ -45,6 +48,8 @@ def signal_shape(shape: Shape, s: Lengths, axes: Axes, is_halved: bool) -> tuple
     lengths = None if s is None else listed(s)
     chosen = listed(axes) if axes is not None else range(-len(shape if lengths is None else lengths), 0)
     chosen = [normalize_axis_index(operator.index(axis), len(shape)) for axis in chosen]
+    if lengths is None and not is_halved and all(shape):
+        return shape, tuple(chosen)
     if lengths is not None and len(lengths) != len(chosen):
         raise ValueError(f"s has {len(lengths)} lengths, but there are {len(chosen)} axes")
     signal = list(shape)
@@ -63,7 +68,9 @@ def signal_shape(shape: Shape, s: Lengths, axes: Axes, is_halved: bool) -> tuple
 
 def one_length(n: int | None) -> Lengths:
     """Only `s` may use -1 for the whole axis."""
-    if n is not None and operator.index(n) < 1:
+    if n is None:
+        return None
+    if operator.index(n) < 1:
         raise ValueError(f"a transform needs a length of at least 1, not {n}")
     return [n]
 
